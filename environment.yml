@@ -1,0 +1,34 @@
+name: sim2real-lab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - pytorch-cpu>=2.4
+  - timm>=1.0
+  - safetensors>=0.4
+  - huggingface_hub>=0.24
+  - numpy>=1.26
+  - scipy>=1.11
+  - numba>=0.60
+  - pybullet>=3.2.5
+  - gymnasium>=1.0
+  - joblib>=1.4
+  - tqdm>=4.66
+  - pillow>=10.3
+  - scikit-image>=0.22
+  - matplotlib-base>=3.8
+  - jupyterlab>=4.2
+  - ipywidgets>=8.1
+  - anywidget>=0.9
+  - jupytext>=1.16
+  - papermill>=2.6
+  - psutil>=5.9
+  - nbval>=0.11
+  - pytest>=8
+  - ruff>=0.6
+  - mypy>=1.11
+  - pip:
+      - pillow-heif>=0.18
+      - playwright>=1.45

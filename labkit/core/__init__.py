@@ -1,0 +1,1 @@
+"""Files, weights, training and fan-out: what every other part needs."""

@@ -1,0 +1,1 @@
+"""DIViS: a mobile robot that reaches a goal without collisions."""

@@ -1,0 +1,1 @@
+"""Interactive views and plots for the lessons."""
