@@ -1,0 +1,110 @@
+"""Judge one answer. A notebook's `check` and the grader both come here, so they agree."""
+
+import functools
+import inspect
+import linecache
+import sys
+import time
+import traceback
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from labkit.course.exercise import Exercise, Mistake
+
+SLOW_RATIO = 20  # an answer is slow at this many times the reference's time,
+SLOW_FLOOR_S = 0.002  # unless it is still too quick to time reliably
+
+Outcome = Literal["passed", "unfinished", "wrong", "error", "reference"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    message: str = ""
+
+
+def assess(exercise: Exercise, answer: Any, seed: int | None = None) -> Verdict:
+    """Run the exercise's judge on a student's answer, with fresh inputs unless a seed is given."""
+    if answer is exercise.reference:
+        return Verdict("reference", "This is labkit's version, not yours. Run your exercise cell, then the check.")
+    candidate = answer if inspect.isclass(answer) else _in_own_frame(answer)
+    ours = _code_ids(exercise.reference)
+    theirs = _code_ids(*(c for c in getattr(candidate, "__mro__", [candidate]) if c is not torch.nn.Module))
+    borrowed = False
+
+    def watch(frame: FrameType, event: str, _: object) -> None:
+        """The judge may call the reference; the answer may not, however indirectly."""
+        nonlocal borrowed
+        if event == "call" and id(frame.f_code) in ours:
+            borrowed |= any(id(caller.f_code) in theirs for caller, _ in traceback.walk_stack(frame))
+
+    profiler = sys.getprofile()
+    sys.setprofile(watch)
+    try:
+        _seeded(exercise.judge, candidate, seed)
+        verdict = Verdict("passed")
+    except NotImplementedError:
+        verdict = Verdict("unfinished", "Not written yet.")
+    except Mistake as mistake:
+        verdict = Verdict("wrong", str(mistake))
+    except (Exception, SystemExit) as error:
+        verdict = Verdict("error", explain(error, getattr(answer, "__module__", "__main__")))
+    finally:
+        sys.setprofile(profiler)
+    return Verdict("reference", "Your answer calls labkit's version. Write your own.") if borrowed else verdict
+
+
+def explain(error: BaseException, module: str) -> str:
+    """An exception as a student needs it: what it says, and the last line of their own module that ran."""
+    text = f"{type(error).__name__}: {error}"
+    frames = [pair for pair in traceback.walk_tb(error.__traceback__) if pair[0].f_globals.get("__name__") == module]
+    if not frames:
+        return f"{text}\nDo your arguments, and what you return, match the docstring?"
+    frame, number = frames[-1]
+    line = linecache.getline(frame.f_code.co_filename, number).strip()
+    return f"{text}\nin {frame.f_code.co_name}, line {number} of its cell:\n    {line}"
+
+
+def slowdown(exercise: Exercise, answer: Any) -> float | None:
+    """How many times the reference's time a correct answer takes, if that is enough to hold up training."""
+    theirs_s = _best_time_s(exercise, answer)
+    if theirs_s < SLOW_FLOOR_S:
+        return None
+    ratio = theirs_s / _best_time_s(exercise, exercise.reference)
+    return ratio if ratio > SLOW_RATIO else None
+
+
+def _code_ids(*functions_or_classes: Any) -> set[int]:
+    """Which compiled functions and methods these hold: by identity, since the same text typed again is equal."""
+    members = [m for each in functions_or_classes for m in (vars(each).values() if inspect.isclass(each) else [each])]
+    return {id(member.__code__) for member in members if inspect.isfunction(member)}
+
+
+def _in_own_frame(answer: Any) -> Any:
+    """Any callable, a `partial` or a decorated function too, as a plain function that shows on the stack."""
+
+    @functools.wraps(answer)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return answer(*args, **kwargs)
+
+    return call
+
+
+def _seeded(trial: Any, candidate: Any, seed: int | None) -> None:
+    rng = np.random.default_rng(seed)
+    with torch.random.fork_rng(devices=[]):  # checking must not change what the lesson's seeded training draws
+        torch.default_generator.manual_seed(int(rng.integers(2**31)))
+        trial(candidate, rng)
+
+
+def _best_time_s(exercise: Exercise, candidate: Any) -> float:
+    times_s: list[float] = []
+    while len(times_s) < 2 or (len(times_s) < 5 and sum(times_s) < 0.2):  # the first call may compile something
+        start = time.perf_counter()
+        _seeded(exercise.workload or exercise.judge, candidate, seed=0)
+        times_s.append(time.perf_counter() - start)
+    return min(times_s)
