@@ -1,0 +1,102 @@
+"""The one training loop: AdamW with a warm-up and a cosine decay, resumable after any interruption."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from tqdm.auto import tqdm
+
+from labkit.core.errors import LabError
+from labkit.core.weights import load_weights, save_weights
+
+Report = Callable[[int, int, float], None]  # (steps done, steps in all, loss)
+SAVE_EVERY_S = 15.0
+
+
+def fit(
+    model: nn.Module,
+    loss_at: Callable[[int], Tensor],
+    steps: int,
+    lr: float = 1e-3,
+    weight_decay: float = 0.01,
+    checkpoints: str | Path | None = None,
+    report: Report | None = None,
+) -> list[float]:
+    """Train `model` in place, leave it in eval mode, and return the loss at every step.
+
+    loss_at: the loss of a step's batch. Seed the batch by the step, and a resumed run equals an unbroken one.
+    checkpoints: a folder. A run is recognised by its starting weights, settings and first loss, so the same run
+        resumes (or returns at once, if it finished), while other code or data starts afresh in another file.
+    report: called after every step, restored ones too; without it there is a progress bar.
+    """
+    model.train()
+    optimiser = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], lr, weight_decay=weight_decay)
+    losses: list[float] = []
+    path = None
+    if checkpoints is not None:
+        path = Path(checkpoints) / f"{_fingerprint(model, loss_at, (steps, lr, weight_decay))}.safetensors"
+        if path.exists():
+            losses = _restore(path, model, optimiser)
+    if report:
+        for step, earlier in enumerate(losses):
+            report(step + 1, steps, earlier)
+
+    saved_at = time.monotonic()
+    todo = range(len(losses), steps)
+    for step in todo if report else tqdm(todo, "training", delay=2, leave=False):
+        optimiser.param_groups[0]["lr"] = lr * schedule(step, steps)
+        loss = loss_at(step)
+        if not torch.isfinite(loss):
+            raise LabError(f"The loss is {loss.item()} at step {step}: look for a log of 0 or a division by 0.")
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimiser.step()
+        losses.append(loss.item())
+        if path and (step + 1 == steps or time.monotonic() - saved_at > SAVE_EVERY_S):
+            _save(path, model, optimiser if step + 1 < steps else None, losses)
+            saved_at = time.monotonic()
+        if report:
+            report(step + 1, steps, losses[-1])
+    model.eval()
+    return losses
+
+
+def schedule(step: int, steps: int) -> float:
+    """The share of the full learning rate: up over the first 5% of the steps, then down along a cosine."""
+    return min(1.0, (step + 1) / (0.05 * steps)) * 0.5 * (1 + math.cos(math.pi * step / steps))
+
+
+def _fingerprint(model: nn.Module, loss_at: Callable[[int], Tensor], settings: tuple[float, ...]) -> str:
+    start = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)  # dropout must not make the same run look new
+        digest = hashlib.sha256(f"{settings} {loss_at(0).item():.5g}".encode())
+    model.load_state_dict(start)  # the trial step moved the batch norms' running statistics
+    for tensor in start.values():
+        digest.update(tensor.float().cpu().numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _save(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer | None, losses: list[float]) -> None:
+    tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
+    for index, moments in (optimiser.state_dict()["state"] if optimiser else {}).items():
+        tensors |= {f"adam/{index}/{name}": tensor for name, tensor in moments.items()}
+    save_weights(path, tensors | {"losses": torch.tensor(losses), "random": torch.get_rng_state()}, "checkpoint", {})
+
+
+def _restore(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> list[float]:
+    tensors, _ = load_weights(path, "checkpoint")
+    model.load_state_dict({name: tensors[f"model/{name}"] for name in model.state_dict()})
+    state: dict[int, dict[str, Tensor]] = {}
+    for key, tensor in tensors.items():
+        if key.startswith("adam/"):
+            _, index, name = key.split("/")
+            state.setdefault(int(index), {})[name] = tensor
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    torch.set_rng_state(tensors["random"])
+    return list(tensors["losses"].tolist())
