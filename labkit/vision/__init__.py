@@ -1,0 +1,1 @@
+"""Perception: one frozen backbone feeds the Collision Net, the Semantic Net and optical flow."""

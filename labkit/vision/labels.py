@@ -1,0 +1,31 @@
+"""What the Collision Net learns to predict, defined pixel by pixel from a rendered depth image."""
+
+import numpy as np
+
+NEAR_M = 1.0  # the paper's collision range
+FAR_M = 3.0  # nearness fades to nothing here
+
+
+def near_obstacle(depth: np.ndarray, is_obstacle: np.ndarray) -> np.ndarray:
+    """True where a pixel shows an obstacle less than `NEAR_M` metres away.
+
+    depth: metres along the optical axis, any shape.
+    is_obstacle: booleans of the same shape; False on the floor and on rugs, which the robot drives over.
+    """
+    return is_obstacle & (depth < NEAR_M)
+
+
+def obstacle_nearness(depth: np.ndarray, is_obstacle: np.ndarray) -> np.ndarray:
+    """How near each pixel's obstacle is: 1 at the lens, falling linearly to 0 at `FAR_M`; 0 on the floor."""
+    return np.where(is_obstacle, np.clip(1 - depth / FAR_M, 0, 1), 0)
+
+
+def split_into_cells(pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """Group an image's pixels by the map cell that they fall in.
+
+    pixels: (height, width), where height is a multiple of `rows` and width of `columns`.
+    Returns (rows, columns, pixels per cell), so that `.max(axis=-1)` or `.mean(axis=-1)` gives a map.
+    """
+    height, width = pixels.shape
+    blocks = pixels.reshape(rows, height // rows, columns, width // columns)
+    return blocks.transpose(0, 2, 1, 3).reshape(rows, columns, -1)
