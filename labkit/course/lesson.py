@@ -8,7 +8,9 @@ import zlib
 from pathlib import Path
 from typing import Any, TypeVar
 
+import torch
 from IPython.display import display
+from joblib import cpu_count
 
 from labkit.core.budget import by_budget
 from labkit.core.errors import LabError
@@ -29,6 +31,7 @@ class Lesson:
 
     def __init__(self, name: str, budget: str, student: str = "", *, solved: bool = False) -> None:
         by_budget(budget, None, None, None)  # refuses a misspelt budget now, not at the first training cell
+        torch.set_num_threads(min(torch.get_num_threads(), cpu_count()))  # torch ignores a container's CPU quota
         self.name, self.budget, self.solved = name, budget, solved
         self.seed = 0 if solved and not student else seed_of(str(student) or _login_name())
         self._runs = Path(os.environ.get("LABKIT_RUNS", "runs")).resolve()

@@ -1,0 +1,93 @@
+"""Grade a class: recognise each notebook's lesson, judge its answers, and keep each student's best."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from labkit.core.errors import LabError
+from labkit.core.parallel import fan_out
+from labkit.course.catalog import lessons
+from labkit.course.exercise import exercises_of
+from labkit.course.ipynb import tags
+from labkit.course.marking import Rules, defines, mark, preload
+from labkit.course.notebook import ANSWER_LABEL, ANSWER_PROMPT, source_cells
+from labkit.course.submissions import Submission, find_submissions
+from labkit.course.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Grade:
+    submission: Submission
+    lesson: str  # "" if it could not be told
+    possible: int  # one point for each exercise
+    status: str
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+
+    @property
+    def score(self) -> int:
+        return sum(verdict.outcome == "passed" for verdict in self.verdicts.values())
+
+
+def grade(paths: Sequence[Path], rules: Rules) -> list[Grade]:
+    """A grade for each student and lesson, and one for each file that could not be graded."""
+    submissions = [submission for path in paths for submission in find_submissions(path)]
+    if not any(submission.file for submission in submissions):
+        raise LabError(f"Found no notebooks in {', '.join(map(str, paths))}.")
+    course = {lesson: exercises_of(lesson, rules.private) for lesson in lessons()}
+    names = {lesson: list(exercises) for lesson, exercises in course.items()}
+    preload([f"labkit.course.exercises.{lesson[3:]}" for lesson in course if course[lesson]])
+
+    def grade_one(submission: Submission) -> Grade:
+        code = [cell.text for cell in submission.cells if cell.kind == "code"]
+        if submission.problem:  # only its file name can say which lesson it was
+            lesson = next((name for name in names if name in submission.file), "")
+            return Grade(submission, lesson, len(names.get(lesson, ())), submission.problem)
+        lesson = recognise("\n".join(code), names)
+        if not names.get(lesson):
+            return Grade(submission, lesson, 0, "no exercises" if lesson else "unknown lesson")
+        verdicts, status = mark(lesson, code, rules)
+        return Grade(submission, lesson, len(verdicts), status, verdicts)
+
+    best: dict[tuple[str, str, str], Grade] = {}
+    grades = fan_out(grade_one, submissions, label="grading")
+    active = {each.submission.student for each in grades if each.status != "no exercises"}
+    for each in sorted(grades, key=lambda each: (each.score, bool(written_answer(each)), each.status == "ok")):
+        if each.status != "no exercises" or each.submission.student not in active:
+            best[each.submission.student, each.lesson, "" if each.verdicts else each.submission.file] = each
+    return [best[key] for key in sorted(best)]
+
+
+def recognise(code: str, exercises: dict[str, list[str]]) -> str:
+    """The lesson whose exercises the code defines most of; its header decides a tie. "" if there is no sign."""
+    signs = {
+        lesson: (sum(defines(code, name) for name in names), bool(re.search(rf"Lesson\(\s*[\"']{lesson}", code)))
+        for lesson, names in exercises.items()
+    }
+    lesson = max(signs, key=lambda each: signs[each])
+    return lesson if any(signs[lesson]) else ""
+
+
+@cache
+def prose(lesson: str) -> tuple[str, frozenset[str]]:
+    """The lesson's written question, and the rest of its Markdown cells."""
+    cells = [cell for cell in source_cells(lesson) if cell.cell_type == "markdown"]
+    question = next((cell.source for cell in cells if "question" in tags(cell)), "")
+    return question, frozenset(cell.source.strip() for cell in cells if not tags(cell))
+
+
+def written_answer(graded: Grade) -> str:
+    """What the student wrote in the question or answer cell, and in cells that they added right after them."""
+    if not graded.verdicts:
+        return ""
+    question, others = prose(graded.lesson)
+    parts, inside = [], False
+    for cell in graded.submission.cells:
+        if {"question", "answer"} & set(cell.tags) or ANSWER_LABEL in cell.text or cell.text == question:
+            inside = True
+        elif cell.kind == "code" or cell.text.strip() in others or cell.text.startswith("#"):
+            inside = False
+        if inside:
+            parts.append(cell.text.replace(question, "").replace(ANSWER_LABEL, "").replace(ANSWER_PROMPT, "").strip())
+    return "\n\n".join(dict.fromkeys(part for part in parts if part))

@@ -1,0 +1,152 @@
+"""Find the notebooks in folders and in a learning platform's zip file, and whose they are."""
+
+import io
+import json
+import re
+import unicodedata
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from labkit.core.errors import LabError
+from labkit.course.catalog import lessons
+
+MAX_FILE_BYTES = 100_000_000
+DAMAGED = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)  # RuntimeError: encrypted, or too deep
+PLATFORMS = (  # how each names a student's file or folder
+    re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_"),  # Moodle
+    re.compile(r".+?_(?P<name>[^_]+)(?P<id>)_attempt_\d{4}-\d\d-\d\d"),  # Blackboard
+    re.compile(r"(?P<id>\d+)-\d+ - (?P<name>.+?) ?- "),  # Brightspace
+    re.compile(r"(?P<name>[^_]+)_(?:LATE_|late_)?(?P<id>\d{3,})_\d{3,}_"),  # Canvas
+)
+
+
+@dataclass(frozen=True)
+class Cell:
+    kind: str  # "code", "markdown" or "raw"
+    text: str
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Submission:
+    student: str
+    file: str
+    cells: tuple[Cell, ...] = ()
+    seed: str = ""  # as the lesson's header last showed it
+    problem: str = ""  # why there are no cells
+
+
+@dataclass(frozen=True)
+class File:
+    path: PurePosixPath  # within the folder or zip that was named
+    size: int
+    read: Callable[[], bytes]
+
+
+def find_submissions(path: Path) -> list[Submission]:
+    """One for each notebook under `path`, and one for each student who handed in something else."""
+    if path.is_dir():
+        files = [_on_disk(file, path) for file in sorted(path.rglob("*")) if not file.is_dir() or file.parent == path]
+        return _submissions([file for file in files if _visible(file)], path.resolve().name)
+    if not path.exists():
+        raise LabError(f"There is no file or folder {path}.")
+    if path.suffix.lower() == ".ipynb":
+        return _submissions([_on_disk(path, path.parent)], path.resolve().parent.name)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            files, home = _in_zip(archive), path.stem
+            tops = {file.path.parts[0] for file in files}
+            if len(tops) == 1 and all(len(file.path.parts) > 1 for file in files) and not _on_platform(min(tops)):
+                home = min(tops)  # someone zipped the folder, not its contents
+                files = [replace(file, path=file.path.relative_to(home)) for file in files]
+            return _submissions(files, home)
+    except zipfile.BadZipFile as error:
+        raise LabError(f"{path} is not a folder, a notebook or a whole zip file.") from error
+
+
+def _submissions(files: list[File], home: str) -> list[Submission]:
+    names = lessons()
+    owners = [_owner(file, home, names) for file in files]
+    namesakes = Counter(name for name, _ in set(owners))
+    found: list[Submission] = []
+    everyone = set()
+    for file, (name, number) in zip(files, owners, strict=True):
+        student = _clean(f"{name} {number}".strip() if namesakes[name] > 1 else name)
+        found += _read(file, student)
+        if len(file.path.parts) > 1 or file.size < 0 or _on_platform(file.path.name):
+            everyone.add(student)
+    if any(name == home for name, _ in owners):  # one student's working folder: its subfolders are not absentees
+        return found
+    absent = everyone - {submission.student for submission in found}
+    return found + [Submission(student, "", problem="no notebook") for student in sorted(absent)]
+
+
+def _owner(file: File, home: str, lesson_names: list[str]) -> tuple[str, str]:
+    """The student's name, and the platform's number for them if it gives one."""
+    top = file.path.parts[0]
+    if match := _on_platform(top):
+        return match["name"], match["id"]
+    if len(file.path.parts) > 1 or file.size < 0:
+        return top, ""
+    stem = re.sub(r"\.revised-[0-9a-f]{8}|-Copy\d+", "", file.path.stem)
+    if stem in lesson_names:
+        return home, ""
+    rest = re.sub("|".join(lesson_names), "", stem).strip(" _-.")  # ada_02_collision_net.ipynb is Ada's
+    return (rest if rest[:1].isalnum() else stem), ""
+
+
+def _on_platform(name: str) -> re.Match[str] | None:
+    return next((match for pattern in PLATFORMS if (match := pattern.match(name))), None)
+
+
+def _read(file: File, student: str, nested: bool = False) -> Iterator[Submission]:
+    suffix, blank = file.path.suffix.lower(), Submission(student, _clean(str(file.path)))
+    if file.size < 0 or suffix not in (".ipynb", ".zip") or (nested and suffix == ".zip"):
+        return
+    if file.size > MAX_FILE_BYTES:
+        yield replace(blank, problem="too large")
+        return
+    try:
+        if suffix == ".zip":  # a student's own zip
+            with zipfile.ZipFile(io.BytesIO(file.read())) as archive:
+                for inner in _in_zip(archive):
+                    yield from _read(replace(inner, path=file.path / inner.path), student, nested=True)
+            return
+        cells = json.loads(file.read())["cells"]
+        seeds = re.findall(r"Your seed: (\d+)", str([cell.get("outputs") for cell in cells[:20]]))
+        tidy = [Cell(c["cell_type"], _clean("".join(c["source"])), tuple(_tags(c))) for c in cells]
+        yield replace(blank, cells=tuple(tidy), seed=seeds[0] if seeds else "")
+    except (*DAMAGED, ValueError, KeyError, TypeError, AttributeError):
+        yield replace(blank, problem="unreadable")
+
+
+def _tags(cell: dict) -> list[str]:
+    return [str(tag) for tag in cell.get("metadata", {}).get("tags", [])]
+
+
+def _on_disk(file: Path, folder: Path) -> File:
+    """A folder has size -1: an empty one still names a student. A broken link reads as empty."""
+    size = -1 if file.is_dir() else file.stat().st_size if file.is_file() else 0
+    return File(PurePosixPath(file.relative_to(folder).as_posix()), size, file.read_bytes if size else bytes)
+
+
+def _in_zip(archive: zipfile.ZipFile) -> list[File]:
+    """Members are read into memory and never unpacked, so their names cannot place a file anywhere."""
+    members = [member for member in archive.infolist() if not member.is_dir()]
+    paths = [PurePosixPath(member.filename.replace("\\", "/").lstrip("/")) for member in members]
+    files = [File(path, m.file_size, partial(archive.read, m)) for path, m in zip(paths, members, strict=True)]
+    return [file for file in files if file.path.parts and _visible(file)]
+
+
+def _visible(file: File) -> bool:
+    return not any(part.startswith((".", "__MACOSX", "__pycache__")) for part in file.path.parts)
+
+
+def _clean(text: str) -> str:
+    """Text that can be written as UTF-8, with one spelling for each accent."""
+    return unicodedata.normalize("NFC", text.encode(errors="replace").decode().replace("\r\n", "\n"))
