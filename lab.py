@@ -9,6 +9,7 @@ from __future__ import annotations  # any Python that a laptop comes with must b
 
 import hashlib
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -38,9 +39,15 @@ def main(words: list[str]) -> int:
     return hand_over([tool("python"), "-m", "jupyterlab", "--ip=127.0.0.1", "--allow-root", *first], WORK)
 
 
+def conda_file() -> str:
+    """An instructor may freeze a term's versions in a file for each kind of computer: see docs/instructors.md."""
+    frozen = f"environment-{sys.platform}-{platform.machine().lower()}.yml"
+    return frozen if (ROOT / frozen).exists() else "environment.yml"
+
+
 def recipe() -> str:
     """What the environment was made from. It holds absolute paths, so moving the folder counts as a change."""
-    files = [(ROOT / name).read_text(encoding="utf-8") for name in ("environment.yml", "pyproject.toml")]
+    files = [(ROOT / name).read_text(encoding="utf-8") for name in (conda_file(), "pyproject.toml")]
     return hashlib.sha256(ascii([str(ROOT), *files]).encode()).hexdigest()
 
 
@@ -59,7 +66,7 @@ def set_up() -> None:
         STAMP.unlink(missing_ok=True)
         shutil.rmtree(ENV)
     if conda:
-        create = [conda, "env", "create", "--prefix", str(ENV), "--file", "environment.yml"]
+        create = [conda, "env", "create", "--prefix", str(ENV), "--file", conda_file()]
         run(create, {**isolated(), "CONDA_ALWAYS_YES": "true", "MAMBA_ALWAYS_YES": "true"})
         wanted = ["--no-deps", "--editable", "."]  # pip's torch beside conda's brings a second OpenMP, which crashes
     else:

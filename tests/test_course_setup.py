@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -51,6 +52,14 @@ def test_set_up_happens_once_and_again_when_the_recipe_changes(lab):
     (lab.ROOT / "environment.yml").write_text("changed")
     lab.main([])
     assert set_ups(lab) == 2 and lab.calls[-2].startswith("labkit init") and "--ip=127.0.0.1" in lab.calls[-1]
+
+
+def test_a_terms_frozen_versions_are_used_when_there(lab):
+    frozen = f"environment-{sys.platform}-{platform.machine().lower()}.yml"
+    lab.main(["test"])
+    (lab.ROOT / frozen).write_text("pinned")
+    lab.main(["test"])
+    assert [call.split()[-1] for call in lab.calls if "env create" in call] == ["environment.yml", frozen]
 
 
 def test_a_broken_set_up_is_cleared_and_repeated_but_being_offline_breaks_nothing(lab):
