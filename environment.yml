@@ -29,6 +29,7 @@ dependencies:
   - pytest>=8
   - ruff>=0.6
   - mypy>=1.11
+  - hatchling>=1.25
   - pip:
       - pillow-heif>=0.18
       - playwright>=1.45

@@ -1,0 +1,143 @@
+"""A scene as arrays: the shapes (`Model`), where they are (poses), and how they look (materials and a light)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from labkit.core.arrays import Array, Vector
+from labkit.core.errors import LabError
+from labkit.world import raster, textures
+from labkit.world.camera import View, focal_length, look_at
+from labkit.world.shapes import Mesh
+
+SHADOW_PX = 256
+CREASE = 0.6  # smooth shading stops at edges where the normals' cosine is below this
+
+
+@dataclass(frozen=True)
+class Part:
+    mesh: Mesh
+    body: int  # the object's id; a body's parts move together
+    material: int  # index into the scene's materials
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Many parts as one triangle list, each in its body's frame."""
+
+    vertices: Array  # (vertices, 3)
+    vertex_body: Array  # (vertices,)
+    faces: Array  # (faces, 3)
+    face_body: Array  # (faces,)
+    face_material: Array  # (faces,)
+    face_smooth: Array  # (faces,)
+
+    @cached_property
+    def normals(self) -> Array:
+        """(faces, 3 corners, 3) unit normals: the face's own, or its neighbours' mean on a curved surface."""
+        a, b, c = self.vertices[self.faces].transpose(1, 0, 2)
+        flat = _unit(np.cross(b - a, c - a))
+        return raster.corner_normals(flat, self.faces, self.face_smooth, len(self.vertices), CREASE)
+
+
+def assemble(parts: Sequence[Part]) -> Model:
+    vertex_counts = [len(part.mesh.vertices) for part in parts]
+    face_counts = [len(part.mesh.faces) for part in parts]
+    first_vertex = np.repeat(np.cumsum([0, *vertex_counts[:-1]]), face_counts)
+    bodies = np.array([part.body for part in parts], np.int32)
+    return Model(
+        vertices=np.vstack([part.mesh.vertices for part in parts]).astype(np.float64, order="C"),
+        vertex_body=np.repeat(bodies, vertex_counts),
+        faces=(np.vstack([part.mesh.faces for part in parts]) + first_vertex[:, None]).astype(np.int32, order="C"),
+        face_body=np.repeat(bodies, face_counts),
+        face_material=np.repeat(np.array([part.material for part in parts], np.int32), face_counts),
+        face_smooth=np.repeat([part.mesh.smooth for part in parts], face_counts),
+    )
+
+
+@dataclass(frozen=True)
+class Material:
+    """A colour, or a texture that blends from `colour` where it is black to `second` where it is white."""
+
+    colour: Vector  # red, green, blue, 0 to 1
+    second: Vector = (1.0, 1.0, 1.0)
+    texture: int = -1  # index into the scene's texture bank; -1 for none
+    tile_m: float = 1.0  # the texture repeats after this distance
+    gloss: float = 0.0  # strength of highlights, 0 to 1
+
+
+@dataclass(frozen=True)
+class Light:
+    """A lamp. It shines every way, and casts shadows within `spread_deg` around its `target`."""
+
+    position: Vector
+    target: Vector = (0.0, 0.0, 0.0)
+    spread_deg: float = 90.0
+    colour: Vector = (0.6, 0.6, 0.6)  # its brightness at the target's distance
+    ambient: Vector = (0.45, 0.45, 0.45)
+    shadows: bool = True
+
+    @cached_property
+    def view(self) -> View:
+        return look_at(self.position, self.target, self.spread_deg)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """All that a renderer needs, but the view. For a changed scene, use `dataclasses.replace`."""
+
+    model: Model
+    materials: Sequence[Material]
+    light: Light
+    poses: Array | None = None  # (bodies, 4, 4) world_from_body; None if the model is in the world's frame
+    textures: str | Array = "train"  # a split's texture bank, or one from `textures.pack`
+    background: Vector = (0.7, 0.75, 0.8)
+
+    def __post_init__(self) -> None:
+        # The kernels trust their indices, so a wrong one must be stopped here.
+        model = self.model
+        if model.face_material.min() < 0 or model.face_material.max() >= len(self.materials):
+            raise LabError(f"A part's material is not among the scene's {len(self.materials)}.")
+        if model.face_body.min() < 0 or self.body_poses.shape[1:] != (4, 4):
+            raise LabError("Bodies are numbered from 0, and each needs a (4, 4) pose.")
+        if model.face_body.max() >= len(self.body_poses):
+            raise LabError(f"Body {model.face_body.max()} has no pose.")
+        count = textures.BANK_SIZE if isinstance(self.textures, str) else len(self.textures)
+        if any(material.texture >= count or not material.tile_m > 0 for material in self.materials):
+            raise LabError(f"A material needs a positive tile_m, and a texture among the bank's {count}.")
+
+    @property
+    def bank(self) -> Array:
+        return textures.bank(self.textures) if isinstance(self.textures, str) else self.textures
+
+    @cached_property
+    def body_poses(self) -> Array:
+        if self.poses is None:
+            return np.tile(np.eye(4), (self.model.face_body.max() + 1, 1, 1))
+        return np.ascontiguousarray(self.poses, np.float64)
+
+    @cached_property
+    def world_vertices(self) -> Array:
+        if self.poses is None:
+            return self.model.vertices
+        return raster.pose_vertices(self.model.vertices, self.model.vertex_body, self.body_poses)
+
+    @cached_property
+    def material_table(self) -> Array:
+        """(materials, 9): colour, second colour, texture, tile and gloss."""
+        return np.array([(*m.colour, *m.second, m.texture, m.tile_m, m.gloss) for m in self.materials], np.float64)
+
+    @cached_property
+    def shadow_map(self) -> Array:
+        """1 / depth as the lamp sees it: drawn once, and shared by every view of this scene."""
+        if not self.light.shadows:
+            return np.zeros((1, 1), np.float32)
+        points = raster.to_camera(self.world_vertices, self.light.view.camera_from_world)
+        focal_px = focal_length(self.light.spread_deg, SHADOW_PX)
+        return raster.rasterise(points, self.model.faces, focal_px, SHADOW_PX, SHADOW_PX, 1)[0][0]
+
+
+def _unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
