@@ -14,7 +14,7 @@ from labkit.course.banner import Banner
 from labkit.course.compare import compare, compare_modules, difference
 from labkit.course.exercise import Exercise
 from labkit.course.lesson import Lesson, seed_of
-from labkit.course.verdict import assess, slowdown
+from labkit.course.verdict import assess
 
 
 def ramp(x, top):
@@ -47,6 +47,7 @@ def start(tmp_path, monkeypatch):
     monkeypatch.setenv("LABKIT_RUNS", str(tmp_path))
     monkeypatch.setattr(lesson_module, "exercises_of", lambda name: {"ramp": RAMP, "Gate": GATE})
     monkeypatch.setattr(lesson_module, "lessons", lambda: ["01_toy"])
+    monkeypatch.setattr(lesson_module, "exercise_names", lambda name: ["ramp", "Gate"])
     return functools.partial(Lesson, "01_toy", "smoke")
 
 
@@ -137,7 +138,12 @@ def test_a_slow_answer_passes_with_a_warning(start, capsys):
 
     assert start().check(slow) is slow
     assert "Correct but slow" in capsys.readouterr().out
-    assert slowdown(RAMP, lambda x, top: np.clip(x, None, top)) is None
+    assert assess(RAMP, lambda x, top: np.clip(x, None, top), timed=True).slowdown is None
+
+
+def test_an_answer_that_fails_only_at_the_lessons_size_gets_feedback():
+    exercise = Exercise(ramp, 1, ("a", "b"), judge_ramp, workload=lambda candidate, rng: candidate(np.ones(99), 1.0))
+    assert assess(exercise, lambda x, top: x.reshape(50).clip(max=top), timed=True).outcome == "error"
 
 
 def test_the_fallback_keeps_the_lesson_going_and_never_passes(start, capsys):
@@ -157,7 +163,7 @@ def test_the_fallback_keeps_the_lesson_going_and_never_passes(start, capsys):
 def test_progress_survives_a_restart_and_follows_the_latest_check(start, capsys):
     start().check(named_ramp(lambda x, top: np.clip(x, None, top)))
     start().progress()
-    assert "✓ ramp   ○ Gate" in capsys.readouterr().out
+    assert "✓\xa0ramp   ○\xa0Gate" in capsys.readouterr().out
     start().check(named_ramp(lambda x, top: x))
     start().progress()
     assert "0 of 2" in capsys.readouterr().out

@@ -1,5 +1,6 @@
 """Which lessons there are."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +10,11 @@ from labkit.core.paths import resource
 
 def source_of(lesson: str) -> Path:
     return resource("solutions") / "source" / f"{lesson}.py"
+
+
+def exercise_names(lesson: str) -> list[str]:
+    """Read from the source, which is much quicker than importing the exercises."""
+    return list(dict.fromkeys(re.findall(r"(?m)^(\w+) = check\(", source_of(lesson).read_text(encoding="utf-8"))))
 
 
 def lessons(wanted: Iterable[str] = ()) -> list[str]:

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -35,9 +36,10 @@ def compare(
     inputs = dict(zip(inspect.signature(reference).parameters, args, strict=False))
     if problem := difference(got, wanted, tolerance, inputs):
         for question, variant in (mistakes or {}).items():
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), suppress(Exception):  # a wrong variant may not run on these inputs
                 if not difference(got, variant(*_copied(args)), tolerance):
-                    raise Mistake(f"{problem} {question}")
+                    hint = question
+                    break
         raise Mistake(f"{problem} {hint}".strip())
     for name, theirs, ours in zip(inputs, their_args, our_args, strict=False):
         if isinstance(ours, np.ndarray | torch.Tensor) and difference(theirs, ours, tolerance):

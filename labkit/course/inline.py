@@ -3,14 +3,18 @@
 import ast
 import builtins
 import inspect
+import re
 import symtable
 import sys
+import textwrap
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 
 from labkit.core.errors import LabError
 from labkit.course.exercise import Exercise
+
+TASK_COLUMNS = 88  # code cells do not wrap, and a laptop shows about this much
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def stub(exercise: Exercise) -> str:
                 start -= 1
             body = ["super().__init__()"] * (node.name == "__init__") + ["raise NotImplementedError  # your code here"]
             lines[start : node.end_lineno] = [" " * first.col_offset + line for line in body]
-    return "\n".join(lines)
+    return re.sub(r'(?ms)^ *""".*?"""', lambda docstring: _narrowed(docstring[0]), "\n".join(lines))
 
 
 def imports(definitions: Iterable[Definition], present: Collection[str] = ()) -> str:
@@ -112,6 +116,15 @@ def bound_names(code: str) -> set[str]:
             node.target = ast.Tuple([])
     symbols = symtable.symtable(ast.unparse(tree), "cell", "exec").get_symbols()
     return {symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()}
+
+
+def _narrowed(docstring: str) -> str:
+    joined = re.sub(rf"(?m)^(.{{{TASK_COLUMNS},}}[^.:\n])\n +(?=[^\s\"])", r"\1 ", docstring)  # sentences that ran on
+    lines = []
+    for line in joined.splitlines():
+        indent = " " * (len(line) - len(line.lstrip()))
+        lines += textwrap.wrap(line, TASK_COLUMNS, subsequent_indent=indent, break_on_hyphens=False) or [""]
+    return "\n".join(lines)
 
 
 def _source(module: str) -> str:

@@ -16,9 +16,9 @@ from labkit.core.budget import by_budget
 from labkit.core.errors import LabError
 from labkit.core.files import write_text
 from labkit.course.banner import BLUE, GREY, ORANGE, RED, Banner
-from labkit.course.catalog import lessons
+from labkit.course.catalog import exercise_names, lessons
 from labkit.course.exercise import Exercise, exercises_of
-from labkit.course.verdict import Verdict, assess, slowdown
+from labkit.course.verdict import Verdict, assess
 
 Answer = TypeVar("Answer")
 
@@ -46,12 +46,12 @@ class Lesson:
         exercise = self._exercise_for(answer, caller=inspect.stack(0)[1].frame.f_globals)
         if self.solved and answer is exercise.reference:  # a lesson's source, run as a script
             return answer
-        verdict = assess(exercise, answer, self.seed if self.solved else None)
+        verdict = assess(exercise, answer, self.seed if self.solved else None, timed=True)
         if self.solved and verdict.outcome != "passed":
             raise LabError(f"The solution of {exercise.name} fails its check. {verdict.message}")
         if not self.solved:
             self._record(exercise, verdict)
-        display(_feedback(exercise, answer, verdict))
+        display(_feedback(exercise, verdict))
         return answer if verdict.outcome == "passed" else exercise.reference
 
     def earlier_weights(self, lesson: str, file: str, use_mine: bool) -> Path | None:
@@ -68,8 +68,9 @@ class Lesson:
         """Show which exercises of the course have passed their latest check."""
         lines, done, total = [], 0, 0
         for lesson in [self.name] if self.solved else lessons():
-            if marks := {name: self.solved or self._mark(lesson, name).exists() for name in exercises_of(lesson)}:
-                lines.append(f"{lesson}:  " + "   ".join(f"{'✓' if ok else '○'} {name}" for name, ok in marks.items()))
+            if marks := {name: self.solved or self._mark(lesson, name).exists() for name in exercise_names(lesson)}:
+                items = [f"{'✓' if ok else '○'}\N{NO-BREAK SPACE}{name}" for name, ok in marks.items()]
+                lines.append(f"{lesson}:  {'   '.join(items)}")
                 done, total = done + sum(marks.values()), total + len(marks)
         display(Banner(BLUE, f"Exercises done: {done} of {total}", "\n".join(lines)))
 
@@ -106,12 +107,12 @@ def _login_name() -> str:
         return "student"
 
 
-def _feedback(exercise: Exercise, answer: object, verdict: Verdict) -> Banner:
+def _feedback(exercise: Exercise, verdict: Verdict) -> Banner:
     if verdict.outcome != "passed":
         fallback = "FALLBACK: the lesson goes on with labkit's version until yours passes."
         colour, state = (ORANGE, "○ To do") if verdict.outcome == "unfinished" else (RED, "✗ Not yet")
         return Banner(colour, f"{state}: {exercise.name}", f"{verdict.message}\n{fallback}")
-    if ratio := slowdown(exercise, answer):
+    if ratio := verdict.slowdown:
         advice = "The cells below will be slow with it. Can an operation on whole arrays replace a Python loop?"
         return Banner(ORANGE, f"✓ Correct but slow: {exercise.name} takes {ratio:.0f} times labkit's time", advice)
     return Banner(BLUE, f"✓ Correct: {exercise.name}", "The lesson goes on with your code.")

@@ -25,9 +25,10 @@ Outcome = Literal["passed", "unfinished", "wrong", "error", "reference"]
 class Verdict:
     outcome: Outcome
     message: str = ""
+    slowdown: float | None = None  # times the reference's time, if that is enough to hold up training
 
 
-def assess(exercise: Exercise, answer: Any, seed: int | None = None) -> Verdict:
+def assess(exercise: Exercise, answer: Any, seed: int | None = None, timed: bool = False) -> Verdict:
     """Run the exercise's judge on a student's answer, with fresh inputs unless a seed is given."""
     if answer is exercise.reference:
         return Verdict("reference", "This is labkit's version, not yours. Run your exercise cell, then the check.")
@@ -46,7 +47,8 @@ def assess(exercise: Exercise, answer: Any, seed: int | None = None) -> Verdict:
     sys.setprofile(watch)
     try:
         _seeded(exercise.judge, candidate, seed)
-        verdict = Verdict("passed")
+        sys.setprofile(profiler)
+        verdict = Verdict("passed", slowdown=_slowdown(exercise, answer) if timed else None)
     except NotImplementedError:
         verdict = Verdict("unfinished", "Not written yet.")
     except Mistake as mistake:
@@ -69,8 +71,7 @@ def explain(error: BaseException, module: str) -> str:
     return f"{text}\nin {frame.f_code.co_name}, line {number} of its cell:\n    {line}"
 
 
-def slowdown(exercise: Exercise, answer: Any) -> float | None:
-    """How many times the reference's time a correct answer takes, if that is enough to hold up training."""
+def _slowdown(exercise: Exercise, answer: Any) -> float | None:
     theirs_s = _best_time_s(exercise, answer)
     if theirs_s < SLOW_FLOOR_S:
         return None
