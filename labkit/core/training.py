@@ -3,7 +3,7 @@
 import hashlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import torch
@@ -66,6 +66,23 @@ def fit(
     return losses
 
 
+def rounds(model: nn.Module, count: int, checkpoints: str | Path, settings: object, log: list[float]) -> Iterator[int]:
+    """Round numbers for a method that collects data and fits in turn, skipping the rounds that are already done.
+
+    After each round the model is saved, with whatever the caller has appended to `log`. A later run from the same
+    starting weights and `settings` (anything with a stable `repr`) gets both back.
+    """
+    path = Path(checkpoints) / f"rounds-{_digest(model.state_dict(), (count, settings))}.safetensors"
+    done = 0
+    if path.exists():
+        tensors, progress = load_weights(path, "rounds")
+        model.load_state_dict(tensors)
+        done, log[:] = progress["done"], progress["log"]
+    for number in range(done, count):
+        yield number
+        save_weights(path, model.state_dict(), "rounds", {"done": number + 1, "log": log})
+
+
 def schedule(step: int, steps: int) -> float:
     """The share of the full learning rate: up over the first 5% of the steps, then down along a cosine."""
     return min(1.0, (step + 1) / (0.05 * steps)) * 0.5 * (1 + math.cos(math.pi * step / steps))
@@ -75,9 +92,14 @@ def _fingerprint(model: nn.Module, loss_at: Callable[[int], Tensor], settings: t
     start = {name: tensor.clone() for name, tensor in model.state_dict().items()}
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)  # dropout must not make the same run look new
-        digest = hashlib.sha256(f"{settings} {loss_at(0).item():.5g}".encode())
+        first_loss = f"{loss_at(0).item():.5g}"
     model.load_state_dict(start)  # the trial step moved the batch norms' running statistics
-    for tensor in start.values():
+    return _digest(start, f"{settings} {first_loss}")
+
+
+def _digest(tensors: Mapping[str, Tensor], settings: object) -> str:
+    digest = hashlib.sha256(str(settings).encode())
+    for tensor in tensors.values():
         digest.update(tensor.float().cpu().numpy().tobytes())
     return digest.hexdigest()[:16]
 

@@ -7,19 +7,34 @@ camera too, so nothing needs clipping.
 """
 
 import math
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numba import njit
 
 from labkit.core.arrays import Array, Vector
 
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+inlined = njit(inline="always", fastmath=True, error_model="numpy")
+index = np.uint64  # unsigned, so that Numba does not test for a negative index
+LANES = 8
 NEAR_M, FAR_M = 1e-3, 50.0
+SLACK_PX = 1e-6  # so that rounding leaves no crack between neighbours
+_SHARED_CODE = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in ("raster.py", "samples.py")))
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function on first use, and keep the machine code on disk."""
+    # Numba notices changes to a kernel's own file only. The cache is filed by name, so name the shared code too.
+    function.__qualname__ += f"_{_SHARED_CODE:x}"
+    return njit(function, cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 @kernel
-def row(table: Array, index: int) -> Vector:
-    return table[index, 0], table[index, 1], table[index, 2]
+def row(table: Array, i: int) -> Vector:
+    return table[i, 0], table[i, 1], table[i, 2]
 
 
 @kernel
@@ -81,13 +96,27 @@ def corner_normals(flat: Array, faces: Array, smooth: Array, vertices: int, crea
 
 
 @kernel
-def narrow(left: float, right: float, slope: float, offset: float) -> tuple[float, float]:
-    """The part of the span from `left` to `right` where slope * x + offset <= 0."""
-    if slope > 0:
-        return left, min(right, -offset / slope + 1e-7)  # the slack leaves no crack between neighbours
-    if slope < 0:
-        return max(left, -offset / slope - 1e-7), right
-    return (left, right) if offset <= 0 else (1.0, 0.0)
+def bounds(plane: Vector, focal_px: float) -> tuple[float, float, float]:
+    """An edge's plane as limits on each row: slope * y + left <= x <= slope * y + right, in pixels from the axis."""
+    scale = -1 / (plane[0] if abs(plane[0]) > 1e-14 else math.copysign(1e-14, plane[1]))
+    slope, offset = plane[1] * scale, plane[2] * scale * focal_px
+    return (slope, -1e30, offset + SLACK_PX) if scale < 0 else (slope, offset - SLACK_PX, 1e30)
+
+
+@kernel
+def whole_vectors(count: int) -> int:
+    """`count` rounded up to the processor's vector length, which spares a loop its slow last steps."""
+    return (count + LANES - 1) // LANES * LANES
+
+
+@inlined
+def fill(nearness: Array, shown: Array, start: int, count: int, value: float, slope: float, face: int) -> None:
+    """The depth test along a run of pixels."""
+    for n in range(whole_vectors(count)):
+        at, here = index(start + n), value + slope * np.float32(np.int32(n))
+        nearer = (here > nearness[at]) & (np.int32(n) < np.int32(count))
+        shown[at] = np.int32(face) if nearer else shown[at]
+        nearness[at] = here if nearer else nearness[at]
 
 
 @kernel
@@ -99,48 +128,40 @@ def rasterise(
     points: from `to_camera`.
     layers: 1 samples the pixels' centres; 2 adds their top left corners, for anti-aliasing.
     """
-    nearness = np.zeros((layers, height, width), np.float32)
-    shown = np.full((layers, height, width), -1, np.int32)
+    nearness = np.zeros(layers * height * width + LANES, np.float32)
+    shown = np.full(len(nearness), -1, np.int32)
     step, half_w, half_h = 1 / focal_px, width / 2 / focal_px, height / 2 / focal_px
     for face in range(len(faces)):
-        i, j, k = faces[face, 0], faces[face, 1], faces[face, 2]
+        i, j, k = index(faces[face, 0]), index(faces[face, 1]), index(faces[face, 2])
         a, b, c = row(points, i), row(points, j), row(points, k)
         if max(a[2], b[2], c[2]) <= NEAR_M:
             continue
-        x0, x1, y0, y1 = -half_w, half_w, -half_h, half_h
+        x0, x1, y0, y1 = -2 * half_w, 2 * half_w, -2 * half_h, 2 * half_h
         if min(a[2], b[2], c[2]) > NEAR_M:  # otherwise the triangle may reach any part of the image
             x0, x1 = min(points[i, 3], points[j, 3], points[k, 3]), max(points[i, 3], points[j, 3], points[k, 3])
             y0, y1 = min(points[i, 4], points[j, 4], points[k, 4]), max(points[i, 4], points[j, 4], points[k, 4])
-            if x1 < -half_w or x0 > half_w or y1 < -half_h or y0 > half_h:
-                continue
         ab = cross(a, b)
-        volume = dot(ab, c)
-        if volume >= -1e-15:  # it faces away
+        volume = dot(ab, c)  # negative if it faces the camera
+        if (x1 < -half_w) | (x0 > half_w) | (y1 < -half_h) | (y0 > half_h) | (volume >= -1e-15):
             continue
         for layer in range(layers):
             u0, v0 = width / 2 - 0.5 * (1 - layer), height / 2 - 0.5 * (1 - layer)
             first, last = max(0, math.ceil(x0 * focal_px + u0)), min(width - 1, math.floor(x1 * focal_px + u0))
             top, bottom = max(0, math.ceil(y0 * focal_px + v0)), min(height - 1, math.floor(y1 * focal_px + v0))
-            if first > last or top > bottom:
+            if (first > last) | (top > bottom):
                 continue
-            bc, ca = cross(b, c), cross(c, a)
+            bc, ca, scale = cross(b, c), cross(c, a), 1 / volume
             gx, gy, gz = (ab[0] + bc[0] + ca[0]), (ab[1] + bc[1] + ca[1]), (ab[2] + bc[2] + ca[2])
-            slope = np.float32(gx * step / volume)
+            slope = np.float32(gx * step * scale)
+            e, f, g = bounds(ab, focal_px), bounds(bc, focal_px), bounds(ca, focal_px)
             for v in range(top, bottom + 1):
-                y = (v - v0) * step
-                left, right = narrow((first - u0 - 0.5) * step, (last - u0 + 0.5) * step, ab[0], ab[1] * y + ab[2])
-                left, right = narrow(left, right, bc[0], bc[1] * y + bc[2])
-                left, right = narrow(left, right, ca[0], ca[1] * y + ca[2])
-                if left > right:
-                    continue
-                start, stop = math.ceil(left * focal_px + u0), math.floor(right * focal_px + u0) + 1
-                value = np.float32((gx * (start - u0) * step + gy * y + gz) / volume)
-                for n in range(stop - start):
-                    u = np.uint32(start + n)  # unsigned, so Numba does not test for a negative index
-                    here = value + slope * np.float32(n)
-                    if here > nearness[layer, v, u]:
-                        nearness[layer, v, u], shown[layer, v, u] = here, face
-    return nearness, shown
+                y = v - v0
+                left = max(first, u0 + max(e[0] * y + e[1], f[0] * y + f[1], g[0] * y + g[1]))
+                right = min(last, u0 + min(e[0] * y + e[2], f[0] * y + f[2], g[0] * y + g[2]))
+                start, stop = math.ceil(min(left, width)), math.floor(max(right, -1)) + 1
+                value = np.float32(((gx * (start - u0) + gy * y) * step + gz) * scale)
+                fill(nearness, shown, (layer * height + v) * width + start, stop - start, value, slope, face)
+    return nearness[:-LANES].reshape(layers, height, width), shown[:-LANES].reshape(layers, height, width)
 
 
 @kernel
@@ -150,5 +171,5 @@ def depth_and_ids(nearness: Array, shown: Array, face_body: Array) -> tuple[Arra
     for v in range(shown.shape[0]):
         for u in range(shown.shape[1]):
             face = shown[v, u]
-            depth[v, u], ids[v, u] = (1 / nearness[v, u], face_body[np.uint32(face)]) if face >= 0 else (FAR_M, -1)
+            depth[v, u], ids[v, u] = (1 / nearness[v, u], face_body[index(face)]) if face >= 0 else (FAR_M, -1)
     return depth, ids

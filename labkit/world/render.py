@@ -11,8 +11,9 @@ from labkit.core.arrays import Array, Size
 from labkit.core.errors import LabError
 from labkit.core.parallel import fan_out
 from labkit.world import raster, shading
-from labkit.world.camera import View, focal_length, transform
-from labkit.world.scene import SHADOW_PX, Scene
+from labkit.world.camera import View, focal_length
+from labkit.world.samples import SHADOW_PX
+from labkit.world.scene import Scene
 
 RENDERERS = ("fast", "pybullet")
 MAX_SIDE_PX = 4096
@@ -53,15 +54,12 @@ def render(scene: Scene, view: View, size: Size = (168, 126), renderer: str = "f
         scene.material_table,
         camera_from_world @ scene.body_poses,
     )
-    lamp = transform(camera_from_world, np.array(light.position))
-    reach = (math.dist(light.position, light.target), 0, 0)
-    lighting = np.array([lamp, camera_from_world[:3, 2], light.colour, light.ambient, scene.background, reach])
-    lamp_from_camera = light.view.camera_from_world @ view.world_from_camera
-    shadow_focal_px = focal_length(light.spread_deg, SHADOW_PX)
-    colours = shading.shade(
-        shown, table, slot, scene.bank, focal_px, lighting, lamp_from_camera, scene.shadow_map, shadow_focal_px
-    )
-    return Frame(shading.resolve(colours), *raster.depth_and_ids(nearness[0], shown[0], model.face_body))
+    lamp = camera_from_world @ light.view.world_from_camera
+    extras = (math.dist(light.position, light.target), focal_length(light.spread_deg, SHADOW_PX), 0)
+    directions = (*lamp.T[[3, 0, 1, 2], :3], camera_from_world[:3, 2])
+    lighting = np.array([*directions, light.colour, light.ambient, scene.background, extras], np.float32)
+    colours = shading.shade(shown, table, slot, scene.bank, focal_px, lighting, scene.shadow_map.ravel())
+    return Frame(shading.resolve(colours, shown), *raster.depth_and_ids(nearness[0], shown[0], model.face_body))
 
 
 def render_many(scenes: Sequence[Scene], views: Sequence[View], size: Size = (168, 126)) -> list[Frame]:

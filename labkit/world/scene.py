@@ -10,9 +10,9 @@ from labkit.core.arrays import Array, Vector
 from labkit.core.errors import LabError
 from labkit.world import raster, textures
 from labkit.world.camera import View, focal_length, look_at
+from labkit.world.samples import SHADOW_PX
 from labkit.world.shapes import Mesh
 
-SHADOW_PX = 256
 CREASE = 0.6  # smooth shading stops at edges where the normals' cosine is below this
 
 
@@ -133,7 +133,7 @@ class Scene:
     def shadow_map(self) -> Array:
         """1 / depth as the lamp sees it: drawn once, and shared by every view of this scene."""
         if not self.light.shadows:
-            return np.zeros((1, 1), np.float32)
+            return np.zeros((SHADOW_PX, SHADOW_PX), np.float32)
         points = raster.to_camera(self.world_vertices, self.light.view.camera_from_world)
         focal_px = focal_length(self.light.spread_deg, SHADOW_PX)
         return raster.rasterise(points, self.model.faces, focal_px, SHADOW_PX, SHADOW_PX, 1)[0][0]
