@@ -40,8 +40,8 @@ class Features:
 
     @property
     def cells(self) -> Tensor:
-        """All the layers stacked: (channels, rows, columns)."""
-        return torch.cat(self.layers)
+        """The two deeper layers stacked, (channels, rows, columns). The first differs too much in real photos."""
+        return torch.cat(self.layers[1:])
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ class Backbone:
     name: str
     widths: tuple[int, ...]  # channels of each kept layer
     network: Callable[[Tensor], Tensor]  # normalised images -> (n, sum(widths), rows, columns)
+
+    @property
+    def channels(self) -> int:
+        """Of `Features.cells`."""
+        return sum(self.widths[1:])
 
     def encode(self, images: Sequence[np.ndarray]) -> list[Features]:
         """Run the backbone once on each image. The images may differ in size and shape."""
@@ -82,6 +87,11 @@ def normalise(images: Sequence[np.ndarray]) -> Tensor:
 def fast_dtype() -> torch.dtype:
     """bfloat16 where the CPU multiplies it natively, which is several times faster; elsewhere it is slower."""
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def fast_arithmetic() -> torch.autocast:
+    """A context in which a network's layers run in `fast_dtype`."""
+    return torch.autocast("cpu", torch.bfloat16, enabled=fast_dtype() == torch.bfloat16)
 
 
 def weights_file(name: str = DEFAULT) -> Path:

@@ -29,3 +29,16 @@ def split_into_cells(pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
     height, width = pixels.shape
     blocks = pixels.reshape(rows, height // rows, columns, width // columns)
     return blocks.transpose(0, 2, 1, 3).reshape(rows, columns, -1)
+
+
+def cell_targets(depth: np.ndarray, is_obstacle: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """The three maps that the Collision Net should give for one rendered view, stacked as (3, rows, columns).
+
+    0: the mean over the cell's pixels of the natural log of `depth`, floor included.
+    1: 1.0 if any pixel of the cell is a `near_obstacle`, else 0.0.
+    2: the largest `obstacle_nearness` in the cell, so that a thin leg counts in full.
+    """
+    log_depth = split_into_cells(np.log(depth), rows, columns).mean(axis=-1)
+    near = split_into_cells(near_obstacle(depth, is_obstacle), rows, columns).any(axis=-1)
+    nearness = split_into_cells(obstacle_nearness(depth, is_obstacle), rows, columns).max(axis=-1)
+    return np.stack([log_depth, near, nearness])

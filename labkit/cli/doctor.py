@@ -1,0 +1,78 @@
+"""`labkit doctor`: try each thing that the lessons need, so that nothing is left to fetch or compile in class."""
+
+import platform
+import time
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+
+from labkit.core.errors import LabError
+from labkit.core.files import write_bytes
+from labkit.core.paths import resource
+
+PACKAGES = ("numpy", "scipy", "torch", "numba", "pybullet", "skimage", "pillow_heif", "matplotlib", "anywidget")
+
+
+def packages() -> str:
+    from joblib import cpu_count
+
+    for name in (*PACKAGES, "jupyterlab", "papermill"):
+        import_module(name)
+    return f"Python {platform.python_version()}, torch {import_module('torch').__version__}, cores: {cpu_count()}"
+
+
+def renderer() -> str:
+    from labkit.vision.views import room_shots
+
+    return f"compiled, and drew {len(room_shots(0))} views"
+
+
+def physics() -> str:
+    from labkit.world.bullet import Client
+
+    with Client() as world:
+        world.stepSimulation()
+    return "PyBullet runs"
+
+
+def backbone(save_to: Path | None) -> str:
+    from labkit.vision.backbone import DEFAULT, FOLDER_VARIABLE, fast_dtype, load_backbone, weights_file
+
+    load_backbone()
+    if save_to:
+        write_bytes(save_to / f"{DEFAULT}.safetensors", weights_file().read_bytes())
+        return f"copied to {save_to}; set {FOLDER_VARIABLE} to that folder on the other machines"
+    return f"ready for use offline, in {str(fast_dtype()).removeprefix('torch.')}"
+
+
+def weights() -> str:
+    from safetensors import safe_open
+
+    from labkit.vision.heads import load_heads
+
+    load_heads()
+    files = sorted(resource("data").glob("*.safetensors"))
+    for path in files:
+        safe_open(path, framework="pt")
+    return f"{len(files)} files are readable"
+
+
+def examine(save_to: Path | None = None) -> int:
+    """Run every check, whatever the earlier ones found. Returns the exit status: 0 if all passed."""
+    checks: dict[str, Callable[[], str]] = {
+        "packages": packages,
+        "renderer": renderer,
+        "physics": physics,
+        "backbone": lambda: backbone(save_to),
+        "weights": weights,
+    }
+    failed = 0
+    for name, check in checks.items():
+        started = time.monotonic()
+        try:
+            print(f"ok      {name}: {check()} ({time.monotonic() - started:.0f} s)", flush=True)
+        except Exception as error:  # a broken install can fail in any way, and the report must go on
+            reason = error if isinstance(error, LabError) else f"{type(error).__name__}: {error}"
+            print(f"FAILED  {name}: {reason}", flush=True)
+            failed += 1
+    return int(failed > 0)

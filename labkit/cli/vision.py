@@ -1,0 +1,78 @@
+"""`labkit train collision|crops|categories`, `labkit eval perception` and `labkit doctor`."""
+
+import argparse
+import json
+from pathlib import Path
+
+from labkit.cli.common import Commands, add_result_options, add_training_options, whole_number
+
+PARTS = {
+    "collision": "the Collision Net, on rendered views",
+    "crops": "the network that finds a crop again, on rendered approaches",
+    "categories": "the maps of named categories, on COCO-format photos and rendered furniture",
+}
+
+
+def register(commands: Commands) -> None:
+    for part, about in PARTS.items():
+        train = commands.train.add_parser(part, help=about, description=f"Train {about}. Run it again to resume.")
+        add_training_options(train)
+        train.add_argument("--backbone", default="dinov2", help="dinov2 (default), vgg16 or mobilenet")
+        train.set_defaults(run=run_train, part=part)
+    train.add_argument("--data", type=Path, metavar="DIR", help="a COCO-format folder; without it, renders only")
+
+    score = commands.eval.add_parser("perception", help="score the maps on real data, or in simulated rooms")
+    where = score.add_mutually_exclusive_group()
+    where.add_argument("--data", type=Path, metavar="DIR", help="RGB-D pairs, COCO-format photos or clips")
+    where.add_argument("--rooms", type=whole_number(1, 1000), default=60, help="without --data: unseen rooms to use")
+    score.add_argument("--weights", type=Path, metavar="PATH", help="a file or folder from `labkit train`")
+    score.add_argument("--camera", type=float, nargs=3, metavar=("HFOV_DEG", "HEIGHT_M", "PITCH_DEG"), help="if known")
+    score.add_argument("--depth-units", type=whole_number(1, 65535), default=1000, metavar="N", help="per metre")
+    score.add_argument("--name", default="lab", help="the row's name, for --record")
+    add_result_options(score)
+    score.set_defaults(run=run_eval)
+
+    doctor = commands.top.add_parser("doctor", help="check the install, fetch the backbone and compile the renderer")
+    doctor.add_argument("--save-backbone", type=Path, metavar="DIR", help="copy it there, for machines offline")
+    doctor.set_defaults(run=run_doctor)
+
+
+def run_train(args: argparse.Namespace) -> None:
+    from labkit.vision.backbone import load_backbone
+    from labkit.vision.heads import save_head
+    from labkit.vision.train_categories import train_categories
+    from labkit.vision.train_collision import train_collision
+    from labkit.vision.train_crops import train_crops
+
+    args.out.mkdir(parents=True, exist_ok=True)
+    common = load_backbone(args.backbone), args.budget, args.out, args.seed
+    if args.part == "categories":
+        head = train_categories(*common, data=args.data)
+    else:
+        head = (train_collision if args.part == "collision" else train_crops)(*common)
+    print(f"Saved {save_head(head, args.out)}")
+
+
+def run_eval(args: argparse.Namespace) -> None:
+    from labkit.core.results import record
+    from labkit.vision.evaluate import evaluate
+    from labkit.vision.evaluate_rendered import evaluate_rendered
+    from labkit.vision.perception import Perception
+    from labkit.world.camera import Camera
+
+    camera = Camera(*args.camera) if args.camera else None
+    eyes = Perception.pretrained(args.weights)
+    scores = evaluate(eyes, args.data, camera, args.depth_units) if args.data else evaluate_rendered(eyes, args.rooms)
+    scores = {name: round(value, 3) for name, value in scores.items()}
+    print(json.dumps(scores) if args.json else "\n".join(f"{name:28}{value}" for name, value in scores.items()))
+    if args.record:
+        command = "labkit eval perception " + (f"--data {args.data.name}" if args.data else f"--rooms {args.rooms}")
+        command += f" --camera {' '.join(f'{value:g}' for value in args.camera)}" if args.camera else ""
+        files = [head.path for head in eyes.heads.values() if head.path]
+        record(args.record, {"name": args.name, **scores}, ["name"], command, files)
+
+
+def run_doctor(args: argparse.Namespace) -> int:
+    from labkit.cli.doctor import examine
+
+    return examine(args.save_backbone)
