@@ -1,1 +1,1 @@
-"""Perception: one frozen backbone feeds the Collision Net, the Semantic Net and optical flow."""
+"""Perception: one frozen backbone feeds the Collision Net and the Semantic Net; optical flow joins the frames."""

@@ -112,7 +112,7 @@ class Perception:
 
         The values are fractions of the image's width and height, and 0 where there is no match.
         """
-        return cell_flow(previous, current)
+        return cell_flow(previous.small, current.small)
 
     def _head(self, part: str) -> Head:
         if part not in self.heads:

@@ -99,7 +99,7 @@ def _as_told(camera: Camera, rng: np.random.Generator) -> Camera | None:
 
 def train_collision(backbone: Backbone, budget: str, out: Path, seed: int = 0, report: Report | None = None) -> Head:
     """Everything that `labkit train collision` does. Features and checkpoints under `out` make it resumable."""
-    rooms, steps = by_budget(budget, (5, 10), (300, 1200), (3000, 8000))
+    rooms, steps = by_budget(budget, (5, 10), (300, 1200), (2500, 7000))
     batch_at = batches(make_examples(backbone, rooms, seed=seed, store=out / "features"), seed)
     torch.manual_seed(seed)
     net = CollisionNet(backbone.channels)

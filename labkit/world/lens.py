@@ -19,6 +19,8 @@ PHOTOS = Randomization(
     {
         **ROOMS.ranges,
         "textures.contrast": Range(0.0, 0.7, 0.3, "between a texture's two colours"),
+        "textures.chance": Range(0.3, 1, 0, "chance that a surface has a texture"),
+        "textures.tile_m": Range(0.12, 1.5, 1, "size of one repeat"),
         "colours.vivid": Range(0.0, 0.5, 0, "chance that a surface takes any colour at all"),
         "lens.reflection": Range(-0.4, 0.5, 0, "how much the floor mirrors; nothing below 0"),
         "lens.crevices": Range(0, 3, 0, "darkening of whatever lies just behind something else"),
