@@ -1,0 +1,129 @@
+"""`labkit demonstrate`, `labkit train arm` and `labkit eval arm`."""
+
+import argparse
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from labkit.cli.common import Commands, add_result_options, add_training_options, seed_number, whole_number
+from labkit.core.budget import by_budget
+from labkit.core.errors import LabError
+
+NETWORK_PARTS = ("lstm", "auxiliary", "joints")
+SHIPPED_EPISODES = 1600
+
+
+def register(commands: Commands) -> None:
+    parser = commands.top.add_parser("demonstrate", help="record the arm expert's demonstrations")
+    parser.add_argument("--episodes", type=whole_number(1, 50_000), default=SHIPPED_EPISODES)
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="an .npz file")
+    parser.set_defaults(run=demonstrate)
+
+    parser = commands.train.add_parser("arm", help="the arm's visuomotor network")
+    add_training_options(parser)
+    parser.add_argument("--model", choices=("lab", "paper"), default="lab")
+    parser.add_argument(
+        "--without",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="switch off lstm, auxiliary, joints, or any group or row of the randomisation table",
+    )
+    parser.add_argument("--frames", type=whole_number(32, 10_000_000), help="to train on, in place of the budget's")
+    parser.add_argument("--demonstrations", type=Path, metavar="FILE", help="default: the shipped ones")
+    parser.set_defaults(run=train)
+
+    parser = commands.eval.add_parser("arm", help="cube to basket, on the paper's grid of trials")
+    parser.add_argument("--model", default="lab", help="lab (default), paper, expert or a weights file")
+    parser.add_argument("--test", choices=("sim",), default="sim")
+    parser.add_argument("--trials", type=whole_number(1, 100_000), default=32, help="32 make a round of the grid")
+    parser.add_argument("--seed", type=seed_number, default=0)
+    parser.add_argument("--dev", action="store_true", help="use the development trials and textures, for tuning")
+    parser.add_argument("--plot", type=Path, metavar="PNG", help="also draw the grid")
+    add_result_options(parser)
+    parser.set_defaults(run=evaluate)
+
+
+def demonstrate(args: argparse.Namespace) -> None:
+    from labkit.arm.demonstrations import collect, save_demonstrations
+
+    made = collect(args.episodes)
+    save_demonstrations(args.out, made)
+    attempts = made.columns["seed"].max() + 1
+    print(f"Saved {made.episodes:,} successes of {attempts:,} attempts, {len(made):,} steps, to {args.out}")
+
+
+def train(args: argparse.Namespace) -> None:
+    from labkit.arm import training
+    from labkit.arm.batches import Batches
+    from labkit.arm.demonstrations import SHIPPED, collect, load_demonstrations, save_demonstrations
+    from labkit.arm.layout import PHYSICAL_GROUPS, WORKCELL
+    from labkit.arm.network import Settings, save_network
+
+    without = sorted(set(args.without))
+    table = WORKCELL.without(*(name for name in without if name not in NETWORK_PARTS))
+    recipe = training.recipe_for(args.budget)
+    if args.frames:
+        recipe = replace(recipe, frames=args.frames, end_to_end_frames=args.frames)
+    switches = {part: part not in without for part in NETWORK_PARTS}
+    hidden = 128 if args.model == "paper" else recipe.hidden
+    settings = Settings(args.model, width=recipe.width, hidden=hidden, **switches)
+
+    source = args.demonstrations or SHIPPED
+    if physical := [name for name in without if name.split(".")[0] in PHYSICAL_GROUPS]:
+        if args.demonstrations:
+            raise LabError(f"Switching off {physical[0]} needs new demonstrations: leave out --demonstrations.")
+        source = args.out / f"arm-demonstrations-{args.budget}-no-{'-'.join(physical)}.npz"
+        if not source.exists():
+            save_demonstrations(source, collect(by_budget(args.budget, 2, SHIPPED_EPISODES, SHIPPED_EPISODES), table))
+
+    batches = Batches(load_demonstrations(source), args.seed, table)
+    network, frames = training.train(settings, batches, recipe, args.out / "checkpoints")
+    path = args.out / ("-no-".join([f"arm-{args.model}", *without]) + ".safetensors")
+    save_network(path, network, training.account(batches, args.budget, frames) | {"without": without})
+    print(f"Saved {path}: {frames:,} frames drawn from {batches.demonstrations.episodes:,} demonstrations")
+
+
+def evaluate(args: argparse.Namespace) -> None:
+    from labkit.arm.network import load_network
+    from labkit.arm.trials import MARKS, rates, run_trials
+    from labkit.core.results import record
+    from labkit.core.stats import rate_text
+
+    split = "dev" if args.dev else "test"
+    weights = [] if args.model == "expert" else [_weights_file(args.model)]
+    network, trained = load_network(weights[0]) if weights else (None, {})
+    marks = run_trials(network, args.trials, args.seed, split)
+    scores = {mark: rate_text(sum(trial[mark] for trial in marks), len(marks)) for mark in MARKS}
+    text = f"{len(marks)} trials: " + ", ".join(f"{mark} {score}" for mark, score in scores.items())
+    print(json.dumps(rates(marks)) if args.json else text)
+
+    if args.plot:
+        from labkit.arm.pictures import grid_figure
+
+        args.plot.parent.mkdir(parents=True, exist_ok=True)
+        grid_figure(marks).savefig(args.plot, format="png", dpi=110)
+    if args.record:
+        name = network.settings.kind if network else "expert, from the true state"
+        row: dict[str, Any] = {
+            "model": ", no ".join([name, *trained.get("without", [])]),
+            "trained": f"{trained.get('budget')}, seed {trained.get('seed')}" if network else "",
+            "frames drawn": f"{trained.get('frames', 0):,}",
+            "demonstrations": f"{trained.get('demonstrations', 0):,}",
+            "test": args.test + " (dev)" * args.dev + f", seed {args.seed}" * (args.seed != 0),
+            "trials": len(marks),
+        }
+        command = f"labkit eval arm --model {Path(args.model).name} --trials {args.trials} --seed {args.seed}"
+        keys = ("model", "trained", "frames drawn", "test")
+        record(args.record, row | scores, keys, command + " --dev" * args.dev, weights)
+
+
+def _weights_file(model: str) -> Path:
+    from labkit.arm.controller import shipped_weights
+
+    if model not in ("lab", "paper"):
+        return Path(model)
+    if not shipped_weights(model).exists():
+        raise LabError(f"No {model} network is shipped: run `labkit train arm --model {model}`, then name its file.")
+    return shipped_weights(model)
