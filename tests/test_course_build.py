@@ -1,15 +1,20 @@
 """`labkit build`, `init` and `run`, on a toy course."""
 
+import base64
+import io
 import json
 
 import nbformat
 import pytest
+import skimage.data
 import toy
 from nbformat.v4 import new_code_cell, new_notebook, new_output
+from PIL import Image
 
 from labkit.cli import main
 from labkit.core import results
 from labkit.core.weights import file_hash
+from labkit.course.build import tidy
 
 PLAIN_LESSON = """# %% tags=["parameters"]
 budget = "smoke"
@@ -108,6 +113,13 @@ def test_execute_stores_clean_outputs_which_last_until_the_code_changes(course):
     toy.edit(source, "saved", "kept")
     main(["build"])
     assert not read(built).cells[-1].outputs
+
+
+def test_a_stored_photo_is_made_small():
+    png = io.BytesIO()
+    Image.fromarray(skimage.data.astronaut()).save(png, "PNG")
+    (output,) = tidy([new_output("display_data", {"image/png": base64.b64encode(png.getvalue()).decode()})], {})
+    assert list(output.data) == ["image/jpeg"] and len(output.data["image/jpeg"]) < png.tell() / 3
 
 
 def test_init_refreshes_untouched_lessons_and_never_replaces_work(course, tmp_path):

@@ -9,6 +9,8 @@ import toy
 
 from labkit.cli import main
 from labkit.course import submissions
+from labkit.course.grade import grade
+from labkit.course.marking import Rules
 from labkit.course.submissions import find_submissions
 
 RAMP = "def ramp(x):\n    return np.clip(x, None, 1)"
@@ -27,6 +29,12 @@ CLASS = {  # student: (code cells, score, status, words in the feedback)
             "%%time\nramp = lambda x: np.array([cap(v) for v in x])",
             "top = 5",
         ],
+        1,
+        "ok",
+        "",
+    ),
+    "fixed_helper": (
+        ["TOP = 2", "def ramp(x):\n    return x.clip(max=TOP)", "TOP = 1", "ramp = check(ramp)"],
         1,
         "ok",
         "",
@@ -86,6 +94,7 @@ def graded(course):
     put(folder / "solved/01_toy-Copy1.ipynb", blank)
     put(folder / "untouched/01_toy.ipynb", blank)
     put(folder / "untouched/.ipynb_checkpoints/01_toy-checkpoint.ipynb", solved)
+    put(folder / "untouched/runs/01_toy.ipynb", solved)
     put(folder / "truncated/01_toy.ipynb", solved[:500])
     put(folder / "absent/report.pdf", "%PDF")
     prose = ["What did you see?", "**Your answer:** <script>x</script>", "And more.", "The end.", "A note to myself."]
@@ -154,7 +163,7 @@ def test_a_private_exercise_is_handed_out_as_a_stub_and_graded(course, tmp_path)
         (["1234-567 - Ada Byron - Mar 1, 2026 1000 AM - x.ipynb", "index.html"], "Ada Byron"),
         (["class/ada/x.ipynb", "class/bo/x.ipynb", "__MACOSX/class/ada/._x.ipynb"], "ada,bo"),
         (["ada_01_toy.ipynb", "01_toy - bo.ipynb", "01_toy (1).ipynb"], "ada,bo,01_toy (1)"),
-        (["ada/01_toy.ipynb", "ada/runs/weights"], "ada"),
+        (["ada/01_toy.ipynb", "ada/photos/room.jpg"], "ada"),
     ],
 )
 def test_students_are_named_as_each_platform_names_them(course, tmp_path, members, students):
@@ -162,6 +171,14 @@ def test_students_are_named_as_each_platform_names_them(course, tmp_path, member
         for member in members:
             archive.writestr(member, notebook(RAMP))
     assert [each.student for each in find_submissions(tmp_path / "download.zip")] == students.split(",")
+
+
+def test_different_students_are_never_merged(course, tmp_path):
+    put(tmp_path / "unzipped/ada/homework.ipynb", notebook(RAMP))
+    put(tmp_path / "unzipped/bo/homework.ipynb", notebook(STUB))
+    one_by_one = grade(sorted((tmp_path / "unzipped").iterdir()), Rules(private=course / "private"))
+    assert [(each.submission.student, each.score) for each in one_by_one] == [("ada/homework", 1), ("bo/homework", 0)]
+    assert [each.student for each in find_submissions(tmp_path)] == ["ada", "bo"]
 
 
 def test_a_students_own_zip_is_opened_and_an_oversized_file_is_not(course, tmp_path, monkeypatch):

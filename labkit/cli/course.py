@@ -116,6 +116,8 @@ def _grade(args: argparse.Namespace) -> None:
     for each in grades:
         if each.status != "ok":
             print(f"{each.status}: {each.submission.student!r} {each.submission.file!r}")
+        if each.passed_over:
+            print(f"best of {len(each.passed_over) + 1} files: {each.submission.student!r} {each.submission.file!r}")
     score, possible = sum(each.score for each in grades), sum(each.possible for each in grades)
     students = len({each.submission.student for each in grades})
     print(f"Students: {students}. Points: {score} of {possible}. To repeat this run: --seed {seed}")

@@ -1,5 +1,7 @@
 """Keep what is built in step with its sources: both notebooks of each lesson, and the tables in the docs."""
 
+import base64
+import io
 import re
 import sys
 from pathlib import Path
@@ -7,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import nbformat
 from nbformat import NotebookNode
+from PIL import Image
 
 from labkit.core import results
 from labkit.core.errors import LabError
@@ -21,6 +24,7 @@ from labkit.course.run import run_notebook
 TABLE = re.compile(r"(<!-- table: (\S+) -->).*?(<!-- /table -->)", re.DOTALL)
 WIDGET = "application/vnd.jupyter.widget-view+json"
 PROGRESS_BAR = re.compile(r"\d+%\|.*\||\d+it \[\d")
+LARGE_PICTURE_BYTES = 60_000  # plots stay below this; photos and rendered frames do not
 
 
 def build_lesson(lesson: str, write: bool) -> list[Path]:
@@ -84,6 +88,8 @@ def tidy(outputs: list[NotebookNode], places: dict[str, str]) -> list[NotebookNo
         if WIDGET not in output.get("data", {}):
             kept.append(output)
     for output in kept:
+        if "image/png" in output.get("data", {}):
+            _shrink_picture(output)
         holder = output if output.output_type == "stream" else output.data
         for key in [key for key in holder if key.startswith("text")]:
             for place, name in places.items():
@@ -102,6 +108,17 @@ def fill_tables(page: Path, write: bool) -> list[Path]:
     if write and new != old:
         write_text(page, new)
     return [page] if new != old else []
+
+
+def _shrink_picture(output: NotebookNode) -> None:
+    png, jpeg = base64.b64decode(output.data["image/png"]), io.BytesIO()
+    picture = Image.open(io.BytesIO(png)).convert("RGBA")
+    on_white = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
+    on_white.convert("RGB").save(jpeg, "JPEG", quality=88, subsampling=0)
+    if len(png) > max(LARGE_PICTURE_BYTES, 1.5 * jpeg.tell()):
+        del output.data["image/png"]
+        output.data["image/jpeg"] = base64.b64encode(jpeg.getvalue()).decode()
+        output.metadata = {"image/jpeg": output.metadata.get("image/png", {})}
 
 
 def _code(notebook: NotebookNode) -> list[NotebookNode]:

@@ -1,8 +1,9 @@
 """Grade a class: recognise each notebook's lesson, judge its answers, and keep each student's best."""
 
+import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -24,6 +25,7 @@ class Grade:
     possible: int  # one point for each exercise
     status: str
     verdicts: dict[str, Verdict] = field(default_factory=dict)
+    passed_over: tuple[str, ...] = ()  # the student's other files for this lesson, which scored no more
 
     @property
     def score(self) -> int:
@@ -50,13 +52,34 @@ def grade(paths: Sequence[Path], rules: Rules) -> list[Grade]:
         verdicts, status = mark(lesson, code, rules)
         return Grade(submission, lesson, len(verdicts), status, verdicts)
 
-    best: dict[tuple[str, str, str], Grade] = {}
-    grades = fan_out(grade_one, submissions, label="grading")
+    return _best(_told_apart(fan_out(grade_one, submissions, label="grading")))
+
+
+def _told_apart(grades: list[Grade]) -> list[Grade]:
+    """ada/homework.ipynb and bo/homework.ipynb, named one by one, are not both by a student called "homework"."""
+    folders: dict[tuple[str, str], set[Path]] = {}
+    for each in grades:
+        if each.submission.folder:
+            folders.setdefault((each.submission.student, each.lesson), set()).add(each.submission.folder)
+    renamed = []
+    for each in grades:
+        folder, student = each.submission.folder, each.submission.student
+        if folder and len(folders[student, each.lesson]) > 1:
+            place = folder.relative_to(os.path.commonpath(list(folders[student, each.lesson])))
+            student = (place if place.name == student else place / student).as_posix()
+        renamed.append(replace(each, submission=replace(each.submission, student=student)))
+    return renamed
+
+
+def _best(grades: list[Grade]) -> list[Grade]:
+    groups: dict[tuple[str, str, str], list[Grade]] = {}
     active = {each.submission.student for each in grades if each.status != "no exercises"}
     for each in sorted(grades, key=lambda each: (each.score, bool(written_answer(each)), each.status == "ok")):
         if each.status != "no exercises" or each.submission.student not in active:
-            best[each.submission.student, each.lesson, "" if each.verdicts else each.submission.file] = each
-    return [best[key] for key in sorted(best)]
+            key = (each.submission.student, each.lesson, "" if each.verdicts else each.submission.file)
+            groups.setdefault(key, []).append(each)
+    ordered = [groups[key] for key in sorted(groups)]
+    return [replace(best, passed_over=tuple(each.submission.file for each in rest)) for *rest, best in ordered]
 
 
 def recognise(code: str, exercises: dict[str, list[str]]) -> str:
@@ -86,8 +109,8 @@ def written_answer(graded: Grade) -> str:
     for cell in graded.submission.cells:
         if {"question", "answer"} & set(cell.tags) or ANSWER_LABEL in cell.text or cell.text == question:
             inside = True
-        elif cell.kind == "code" or cell.text.strip() in others or cell.text.startswith("#"):
+        elif cell.text.strip() in others:
             inside = False
-        if inside:
+        if inside and cell.kind != "code":
             parts.append(cell.text.replace(question, "").replace(ANSWER_LABEL, "").replace(ANSWER_PROMPT, "").strip())
     return "\n\n".join(dict.fromkeys(part for part in parts if part))

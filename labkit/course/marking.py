@@ -148,8 +148,9 @@ def _verdicts(
     others = {name: answer for name, answer in working.items() if name != exercise.name}
     versions: dict[str, list[slicing.Statement]] = {}
     for index in slicing.attempts(statements, exercise.name):
-        needed = slicing.needed_by(statements, index, others)
-        versions.setdefault("".join(ast.dump(statement.node) for statement in needed), needed)
+        for called_at in slicing.call_sites(statements, index, exercise.name):
+            needed = slicing.needed_by(statements, index, called_at, others)
+            versions.setdefault("".join(ast.dump(statement.node) for statement in needed), needed)
     for number, needed in enumerate(list(versions.values())[:MAX_ATTEMPTS]):
         attempt = f"{exercise.name} {number}"
         if attempt in stopped:

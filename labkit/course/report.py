@@ -61,6 +61,7 @@ def _feedback(graded: Grade) -> str:
     lines = [f"{graded.lesson or 'No lesson'}: {graded.score} of {graded.possible}  {graded.submission.file}".strip()]
     if graded.status in ADVICE:
         lines.append(f"  {ADVICE[graded.status]}")
+    lines += [f"  Not counted, since it scored no more: {file}" for file in graded.passed_over]
     for name, verdict in graded.verdicts.items():
         lines.append(f"  {'passed' if verdict.outcome == 'passed' else 'MISSED'}  {name}")
         lines += [f"          {line}" for line in verdict.message.encode(errors="replace").decode().splitlines()]

@@ -46,17 +46,26 @@ def attempts(statements: list[Statement], name: str) -> list[int]:
     return [
         index
         for index, statement in reversed(list(enumerate(statements)))
-        if name in statement.binds and not re.search(r"=\s*(lesson\.)?check\(", ast.unparse(statement.node)[:200])
+        if name in statement.binds and not _is_check(statement.node)
     ]
 
 
-def needed_by(statements: list[Statement], answer: int, supplied: Collection[str]) -> list[Statement]:
+def call_sites(statements: list[Statement], answer: int, name: str) -> list[int]:
+    """Where the student may have tried an answer: at its check, or at the end of its own cell."""
+    checks = [index for index, each in enumerate(statements) if index > answer and {"check", name} <= each.uses]
+    return [
+        *checks[:1],
+        max(index for index, each in enumerate(statements) if each.cell == statements[answer].cell) + 1,
+    ]
+
+
+def needed_by(statements: list[Statement], answer: int, called_at: int, supplied: Collection[str]) -> list[Statement]:
     """The answer and whatever defines the names that it uses, in notebook order after any `import *`."""
     chosen, todo = {answer}, [answer]
     while todo:
         user = todo.pop()
         for name in statements[user].uses - set(supplied) - (statements[answer].binds if user != answer else set()):
-            new = set(_definers(statements, name, user)) - chosen
+            new = set(_definers(statements, name, user, called_at)) - chosen
             chosen |= new
             todo += new
     return [each for each in statements if "*" in each.binds] + [statements[index] for index in sorted(chosen)]
@@ -84,19 +93,24 @@ def evaluate(statements: list[Statement], name: str, given: str, supplied: Mappi
     return namespace[name]
 
 
-def _definers(statements: list[Statement], name: str, user: int) -> list[int]:
+def _definers(statements: list[Statement], name: str, user: int, called_at: int) -> list[int]:
     """The nearest definition of `name` above its user, or else the first below, with the changes made to it."""
     end = user
     if isinstance(statements[user].node, ast.FunctionDef | ast.ClassDef):  # it looks names up when it is called
         if name in statements[user].binds:
             return []
-        end = max(index for index, other in enumerate(statements) if other.cell == statements[user].cell) + 1
+        end = max(user, called_at)
     binders = [index for index, other in enumerate(statements) if name in other.binds and index != user]
     if not binders:
         return []
     start = max((index for index in binders if index < end), default=binders[0])
     stop = end if start < end else min([*binders[1:], len(statements)])
     return [start] + [index for index in range(start + 1, stop) if name in statements[index].changes]
+
+
+def _is_check(node: ast.stmt) -> bool:
+    call = node.value if isinstance(node, ast.Assign) else None
+    return isinstance(call, ast.Call) and ast.unparse(call.func) in ("check", "lesson.check")
 
 
 def _statement(cell: int, node: ast.stmt) -> Statement:

@@ -39,6 +39,7 @@ class Submission:
     cells: tuple[Cell, ...] = ()
     seed: str = ""  # as the lesson's header last showed it
     problem: str = ""  # why there are no cells
+    folder: Path | None = None  # where a loose file lay: its name may not be a student's
 
 
 @dataclass(frozen=True)
@@ -52,38 +53,47 @@ def find_submissions(path: Path) -> list[Submission]:
     """One for each notebook under `path`, and one for each student who handed in something else."""
     if path.is_dir():
         files = [_on_disk(file, path) for file in sorted(path.rglob("*")) if not file.is_dir() or file.parent == path]
-        return _submissions([file for file in files if _visible(file)], path.resolve().name)
+        return _submissions([file for file in files if _visible(file)], path.resolve())
     if not path.exists():
         raise LabError(f"There is no file or folder {path}.")
     if path.suffix.lower() == ".ipynb":
-        return _submissions([_on_disk(path, path.parent)], path.resolve().parent.name)
+        return _submissions([_on_disk(path, path.parent)], path.resolve().parent)
     try:
         with zipfile.ZipFile(path) as archive:
-            files, home = _in_zip(archive), path.stem
-            tops = {file.path.parts[0] for file in files}
-            if len(tops) == 1 and all(len(file.path.parts) > 1 for file in files) and not _on_platform(min(tops)):
-                home = min(tops)  # someone zipped the folder, not its contents
-                files = [replace(file, path=file.path.relative_to(home)) for file in files]
-            return _submissions(files, home)
+            return _submissions(_in_zip(archive), path.resolve().with_suffix(""), zipped=True)
     except zipfile.BadZipFile as error:
         raise LabError(f"{path} is not a folder, a notebook or a whole zip file.") from error
 
 
-def _submissions(files: list[File], home: str) -> list[Submission]:
+def _submissions(files: list[File], home: Path, zipped: bool = False) -> list[Submission]:
+    if wrapper := _wrapper(files, zipped):
+        inside = [file for file in files if wrapper in map(str, file.path.parents)]
+        return _submissions([replace(file, path=file.path.relative_to(wrapper)) for file in inside], home / wrapper)
     names = lessons()
-    owners = [_owner(file, home, names) for file in files]
+    owners = [_owner(file, home.name, names) for file in files]
     namesakes = Counter(name for name, _ in set(owners))
     found: list[Submission] = []
     everyone = set()
     for file, (name, number) in zip(files, owners, strict=True):
         student = _clean(f"{name} {number}".strip() if namesakes[name] > 1 else name)
-        found += _read(file, student)
-        if len(file.path.parts) > 1 or file.size < 0 or _on_platform(file.path.name):
+        loose = len(file.path.parts) == 1 and file.size >= 0 and not _on_platform(file.path.name)
+        found += [replace(each, folder=home if loose else None) for each in _read(file, student)]
+        if not loose:
             everyone.add(student)
-    if any(name == home for name, _ in owners):  # one student's working folder: its subfolders are not absentees
+    if any(name == home.name for name, _ in owners):  # one student's working folder: its subfolders are not absentees
         return found
     absent = everyone - {submission.student for submission in found}
     return found + [Submission(student, "", problem="no notebook") for student in sorted(absent)]
+
+
+def _wrapper(files: list[File], zipped: bool) -> str:
+    """The one folder around the whole class that zipping or unzipping often adds, or ""."""
+    work = [file.path.parts for file in files if file.path.suffix.lower() in (".ipynb", ".zip")]
+    if len({parts[0] for parts in work}) != 1 or min(map(len, work)) == 1 or _on_platform(work[0][0]):
+        return ""
+    owners = {parts[1] for parts in work if len(parts) > 2 or _on_platform(parts[1])}
+    alone = len({file.path.parts[0] for file in files}) == 1
+    return work[0][0] if len(owners) > 1 or (zipped and alone) else ""
 
 
 def _owner(file: File, home: str, lesson_names: list[str]) -> tuple[str, str]:
@@ -144,7 +154,8 @@ def _in_zip(archive: zipfile.ZipFile) -> list[File]:
 
 
 def _visible(file: File) -> bool:
-    return not any(part.startswith((".", "__MACOSX", "__pycache__")) for part in file.path.parts)
+    """Not backups, nor `runs`, where `labkit run` leaves executed solutions."""
+    return not any(part.startswith(".") or part in ("__MACOSX", "__pycache__", "runs") for part in file.path.parts)
 
 
 def _clean(text: str) -> str:

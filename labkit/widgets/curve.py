@@ -22,6 +22,8 @@ class LiveCurve:
 
     def __call__(self, step: int, steps: int, value: float) -> None:
         """Add a point. Steps count from 1, and the picture is always drawn at the last one."""
+        if step in self.values:  # a new run gets a new picture
+            self.values, self._output, self._drawn_at = {}, None, -np.inf
         self.values[step] = float(value)
         if get_ipython() is None or (step < steps and time.monotonic() - self._drawn_at < REDRAW_S):
             return
