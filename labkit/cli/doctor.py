@@ -38,6 +38,7 @@ def physics() -> str:
 def backbone(save_to: Path | None) -> str:
     from labkit.vision.backbone import DEFAULT, FOLDER_VARIABLE, fast_dtype, load_backbone, weights_file
 
+    weights_file()
     load_backbone()
     if save_to:
         write_bytes(save_to / f"{DEFAULT}.safetensors", weights_file().read_bytes())

@@ -19,7 +19,10 @@ def register(commands: Commands) -> None:
         add_training_options(train)
         train.add_argument("--backbone", default="dinov2", help="dinov2 (default), vgg16 or mobilenet")
         train.set_defaults(run=run_train, part=part)
-    train.add_argument("--data", type=Path, metavar="DIR", help="a COCO-format folder; without it, renders only")
+        if part == "collision":
+            train.add_argument("--plain", action="store_true", help="switch the randomisation of looks off")
+        if part == "categories":
+            train.add_argument("--data", type=Path, metavar="DIR", help="a COCO-format folder; else renders only")
 
     score = commands.eval.add_parser("perception", help="score the maps on real data, or in simulated rooms")
     where = score.add_mutually_exclusive_group()
@@ -48,8 +51,10 @@ def run_train(args: argparse.Namespace) -> None:
     common = load_backbone(args.backbone), args.budget, args.out, args.seed
     if args.part == "categories":
         head = train_categories(*common, data=args.data)
+    elif args.part == "collision":
+        head = train_collision(*common, plain=args.plain)
     else:
-        head = (train_collision if args.part == "collision" else train_crops)(*common)
+        head = train_crops(*common)
     print(f"Saved {save_head(head, args.out)}")
 
 

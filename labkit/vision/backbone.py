@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -140,7 +141,7 @@ def _convolutional(name: str, weights: dict[str, Tensor]) -> Backbone:
     """A timm CNN's layers at strides 8, 16 and 32, resampled to the same grid of cells as DINOv2's."""
     import timm
 
-    model = timm.create_model(MODELS[name], features_only=True, out_indices=(-3, -2, -1))
+    model: Any = timm.create_model(MODELS[name], features_only=True, out_indices=(-3, -2, -1))
     # timm flattens VGG's "features.0" to "features_0" when it drops the classifier.
     weights = {key.replace("features.", "features_"): value for key, value in weights.items()}
     model.load_state_dict({key: weights[key] for key in model.state_dict()})

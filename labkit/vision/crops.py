@@ -63,8 +63,9 @@ def ridge_template(features: Tensor, targets: Tensor, penalty: float) -> Tensor:
 
     features: (cells, channels). targets: (cells,). Returns (channels,).
     """
-    gram = features @ features.T + penalty * torch.eye(len(features))
-    return features.T @ torch.linalg.solve(gram, targets)
+    gram = features.T @ features
+    penalised = gram + penalty * torch.eye(len(gram))
+    return torch.linalg.solve(penalised, features.T @ targets)
 
 
 def unit_rows(layer: Tensor) -> Tensor:
@@ -115,7 +116,8 @@ def crop_goal(backbone: Backbone, features: Features, box: Box) -> CropGoal:
     share, other_share = within / within.sum(), beyond / max(beyond.sum(), 1)
     special = within / (within + beyond + 0.05)  # a colour of the floor behind the goal is common outside the box too
     typical = np.sqrt(within * special / (within * special).max())
-    return CropGoal(examples, inside, templates, np.float32([share / (share + other_share + 1e-4), special, typical]))
+    colours = np.array([share / (share + other_share + 1e-4), special, typical], np.float32)
+    return CropGoal(examples, inside, templates, colours)
 
 
 def match_cues(goal: CropGoal, features: Features) -> Tensor:

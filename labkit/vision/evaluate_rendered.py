@@ -42,7 +42,7 @@ def _goal_samples(samples: Samples, kind: str, goal: np.ndarray, mask: np.ndarra
     """Does the map point at the goal where 1% of the view shows it, and stay low where none does?"""
     shown = split_into_cells(mask, *GRID).any(axis=-1)
     if mask.mean() > 0.01:
-        samples.setdefault(f"{kind}_pointing", []).append(shown.flat[goal.argmax()])
+        samples.setdefault(f"{kind}_pointing", []).append(float(shown.flat[goal.argmax()]))
         samples.setdefault(f"{kind}_peak_present", []).append(goal.max())
     elif not mask.any():
         samples.setdefault(f"{kind}_peak_absent", []).append(goal.max())

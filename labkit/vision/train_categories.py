@@ -12,14 +12,15 @@ from labkit.core.budget import by_budget
 from labkit.core.errors import LabError
 from labkit.core.images import load_image
 from labkit.core.parallel import fan_out, seeded
-from labkit.core.training import Report, fit
-from labkit.vision.backbone import CELLS, Backbone, Features
+from labkit.core.training import fit
+from labkit.vision.backbone import CELLS, Backbone
 from labkit.vision.categories import ROUNDS, TOP_CELLS, CategoryNet, top_cell_means, whitened_filter
 from labkit.vision.crops import ridge_template, unit_rows
 from labkit.vision.datasets import Photo, coco_photos
 from labkit.vision.heads import Head
 from labkit.vision.labels import split_into_cells
 from labkit.vision.names import INDOOR
+from labkit.vision.train_collision import stored_cells
 from labkit.vision.views import category_masks, room_shots
 
 LEAST_PHOTOS = 5  # a category in fewer photos is left out
@@ -30,21 +31,23 @@ def spread(count: int) -> Tensor:
     return torch.linspace(0, count - 1, CELLS).round().long()
 
 
-def deep_cells(features: Features) -> Tensor:
-    """(CELLS, channels) unit vectors from the deepest layer."""
-    rows = unit_rows(features.layers[-1])
+def deep_cells(layer: Tensor) -> Tensor:
+    """The deepest layer's features as (CELLS, channels) unit vectors."""
+    rows = unit_rows(layer.float())
     return rows[spread(len(rows))]
 
 
-def rendered_cells(backbone: Backbone, rooms: int, split: str = "train", seed: int = 0) -> tuple[Tensor, Tensor]:
+def rendered_cells(
+    backbone: Backbone, rooms: int, split: str = "train", seed: int = 0, store: Path | None = None
+) -> tuple[Tensor, Tensor]:
     """Features (views, CELLS, channels), and the share of each cell that shows each `INDOOR` category."""
 
     def from_room(number: int) -> list[tuple[Tensor, Tensor]]:
         shots, found = room_shots(number, split, seed), []
-        for shot, features in zip(shots, backbone.encode([shot.frame.rgb for shot in shots]), strict=True):
-            grid = features.layers[-1].shape[1:]
+        for shot, cells in zip(shots, stored_cells(backbone, shots, store), strict=True):
+            grid = cells.shape[1:]
             shares = torch.tensor(np.stack([split_into_cells(mask, *grid).mean(-1) for mask in category_masks(shot)]))
-            found.append((deep_cells(features), shares.flatten(1).T[spread(grid.numel())].float()))
+            found.append((deep_cells(cells[-backbone.widths[-1] :]), shares.flatten(1).T[spread(grid.numel())].float()))
         return found
 
     cells, shares = zip(
@@ -67,7 +70,7 @@ def weak_filters(cells: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         w = ridge_template(cells.mean(dim=1), label - label.mean(), penalty=0.3)
         for _ in range(ROUNDS):
             w = whitened_filter(top_cell_means(cells[label > 0], w, TOP_CELLS).mean(dim=0), covariance, shrinkage=1.0)
-        # Scale it to a logit: a typical image with the object peaks at +2, and one without it at -3.
+        # Scale it to a logit: a typical image with the object peaks at +2, and one without it at -4.
         peaks = (cells @ w).topk(5, dim=1).values.mean(dim=1)
         low, high = peaks[label == 0].median().nan_to_num(0), peaks[label > 0].median()
         gain = 6 / (high - low).clamp(min=1e-3)
@@ -89,13 +92,11 @@ def training_photos(folder: Path, most: int) -> list[Photo]:
     return [photos[index] for index in np.argsort(turns, kind="stable")[:most]]
 
 
-def train_categories(
-    backbone: Backbone, budget: str, out: Path, seed: int = 0, data: Path | None = None, report: Report | None = None
-) -> Head:
+def train_categories(backbone: Backbone, budget: str, out: Path, seed: int = 0, data: Path | None = None) -> Head:
     """Everything that `labkit train categories` does. Without `data`, rendered views stand in for the photos."""
-    most, rooms, steps = by_budget(budget, (100, 5, 10), (1000, 150, 600), (6000, 700, 3000))
+    most, rooms, steps = by_budget(budget, (100, 5, 10), (1000, 150, 600), (6000, 1200, 3000))
     photos = training_photos(data, most) if data else []
-    views, shares = rendered_cells(backbone, rooms, seed=seed)
+    views, shares = rendered_cells(backbone, rooms, seed=seed, store=out / "features")
     if photos:
         counts = Counter(name for photo in photos for name in photo.boxes)
         named = [name for name, count in counts.items() if count >= LEAST_PHOTOS]
@@ -103,7 +104,7 @@ def train_categories(
             raise LabError(f"No category is in {LEAST_PHOTOS} or more of the {len(photos)} training photos in {data}.")
         names = [*INDOOR, *sorted(set(named) - set(INDOOR))]
         encoded = fan_out(
-            lambda photo: deep_cells(backbone.encode([load_image(photo.path)])[0]), photos, label="photos"
+            lambda photo: deep_cells(backbone.encode([load_image(photo.path)])[0].layers[-1]), photos, label="photos"
         )
         cells, labels = (
             torch.stack(encoded),
@@ -115,10 +116,10 @@ def train_categories(
     torch.manual_seed(seed)
     net = CategoryNet(backbone.widths[-1], names)
     learnt = labels.sum(dim=0) >= LEAST_PHOTOS
-    net.filters.requires_grad_(False).weight.zero_()
-    net.filters.bias.fill_(-10)
+    weights, biases = torch.zeros(len(names), cells.shape[2]), torch.full((len(names),), -10.0)
     if learnt.any():
-        net.filters.weight[learnt, :, 0, 0], net.filters.bias[learnt] = weak_filters(cells, labels[:, learnt])
+        weights[learnt], biases[learnt] = weak_filters(cells, labels[:, learnt])
+    net.filters.requires_grad_(False).load_state_dict({"weight": weights[..., None, None], "bias": biases})
 
     def logits(batch: Tensor) -> Tensor:
         return net.rendered_logits(batch.transpose(1, 2)[..., None])[..., 0].transpose(1, 2)
@@ -132,5 +133,5 @@ def train_categories(
             loss = loss + 3 * F.softplus(logits(cells[rng.integers(len(cells), size=8)])).sum()
         return loss / (24 * CELLS)
 
-    fit(net, loss_at, steps, lr=3e-3, weight_decay=0.1, checkpoints=out / "checkpoints", report=report)
+    fit(net, loss_at, steps, lr=3e-3, weight_decay=0.1, checkpoints=out / "checkpoints")
     return Head("categories", backbone.name, net, [photo.key for photo in photos])

@@ -11,13 +11,13 @@ from torch import Tensor
 
 from labkit.core.budget import by_budget
 from labkit.core.parallel import fan_out, seeded
-from labkit.core.training import Report, fit
+from labkit.core.training import fit
 from labkit.core.weights import load_weights, save_weights
 from labkit.vision.backbone import Backbone, fast_arithmetic
 from labkit.vision.collision import HORIZON_M, CollisionNet, camera_hints, collision_loss
 from labkit.vision.heads import Head
 from labkit.vision.labels import cell_targets
-from labkit.vision.views import Shot, room_shots
+from labkit.vision.views import PLAIN, Shot, room_shots
 from labkit.world.camera import Camera
 from labkit.world.lens import PHOTOS
 from labkit.world.randomization import Randomization
@@ -34,6 +34,11 @@ class Example:
     cells: Tensor  # (channels, rows, columns) int8, in units of QUANTUM
     targets: Tensor  # (3, 2 rows, 2 columns)
     camera: Camera
+
+    @torch.no_grad()
+    def predicted_by(self, net: CollisionNet) -> Tensor:
+        """The network's outputs for this example, in the layout of `targets`."""
+        return net(QUANTUM * self.cells[None], camera_hints(self.camera, *self.targets.shape[1:])[None])[0]
 
 
 def stored_cells(backbone: Backbone, shots: Sequence[Shot], store: Path | None) -> Tensor:
@@ -80,7 +85,7 @@ def batches(examples: Sequence[Example], seed: int = 0) -> Callable[[int], tuple
 
     def batch_at(step: int) -> tuple[Tensor, Tensor, Tensor]:
         rng = seeded("collision batch", seed, step)
-        alike = by_shape[examples[rng.integers(len(examples))].cells.shape]
+        alike = by_shape[examples[int(rng.integers(len(examples)))].cells.shape]
         chosen = [alike[index] for index in rng.integers(len(alike), size=BATCH)]
         hints = [camera_hints(_as_told(each.camera, rng), *each.targets.shape[1:]) for each in chosen]
         cells = torch.stack([each.cells for each in chosen]).contiguous(memory_format=torch.channels_last) * QUANTUM
@@ -97,10 +102,12 @@ def _as_told(camera: Camera, rng: np.random.Generator) -> Camera | None:
     return Camera(camera.hfov_deg * (1 + hfov), camera.height_m * (1 + height), camera.pitch_deg + pitch)
 
 
-def train_collision(backbone: Backbone, budget: str, out: Path, seed: int = 0, report: Report | None = None) -> Head:
+def train_collision(backbone: Backbone, budget: str, out: Path, seed: int = 0, plain: bool = False) -> Head:
     """Everything that `labkit train collision` does. Features and checkpoints under `out` make it resumable."""
     rooms, steps = by_budget(budget, (5, 10), (300, 1200), (2500, 7000))
-    batch_at = batches(make_examples(backbone, rooms, seed=seed, store=out / "features"), seed)
+    batch_at = batches(
+        make_examples(backbone, rooms, "train", seed, PLAIN if plain else PHOTOS, out / "features"), seed
+    )
     torch.manual_seed(seed)
     net = CollisionNet(backbone.channels)
 
@@ -110,5 +117,5 @@ def train_collision(backbone: Backbone, budget: str, out: Path, seed: int = 0, r
             outputs = net(cells, hints)
         return collision_loss(outputs, targets)
 
-    fit(net, loss_at, steps, lr=2e-3, weight_decay=0.1, checkpoints=out / "checkpoints", report=report)
+    fit(net, loss_at, steps, lr=2e-3, weight_decay=0.1, checkpoints=out / "checkpoints")
     return Head("collision", backbone.name, net)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from labkit.core.budget import by_budget
 from labkit.core.images import check_box
 from labkit.core.parallel import fan_out, seeded
-from labkit.core.training import Report, fit
+from labkit.core.training import fit
 from labkit.vision.approaches import approach
 from labkit.vision.backbone import Backbone
 from labkit.vision.crops import MatchNet, crop_goal, match_cues
@@ -36,7 +36,7 @@ def approach_examples(backbone: Backbone, number: int, split: str = "train", see
     return torch.cat([cues, targets[:, None]], dim=1).half()
 
 
-def train_crops(backbone: Backbone, budget: str, out: Path, seed: int = 0, report: Report | None = None) -> Head:
+def train_crops(backbone: Backbone, budget: str, out: Path, seed: int = 0) -> Head:
     """Everything that `labkit train crops` does."""
     count, steps = by_budget(budget, (3, 10), (150, 600), (900, 3000))
     made = fan_out(lambda number: approach_examples(backbone, number, seed=seed), range(count), label="approaches")
@@ -48,5 +48,5 @@ def train_crops(backbone: Backbone, budget: str, out: Path, seed: int = 0, repor
         batch = examples[seeded("crop batch", seed, step).integers(len(examples), size=32)].float()
         return F.binary_cross_entropy_with_logits(net(batch[:, :-1]), batch[:, -1])
 
-    fit(net, loss_at, steps, lr=4e-3, checkpoints=out / "checkpoints", report=report)
+    fit(net, loss_at, steps, lr=4e-3, checkpoints=out / "checkpoints")
     return Head("crops", backbone.name, net)

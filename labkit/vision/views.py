@@ -47,11 +47,11 @@ def room_shots(number: int, split: str = "train", seed: int = 0, table: Randomiz
         looks = seeded("looks", split, seed, number, index)
         scene = dress(room, looks, ROOMS if clean and table is PHOTOS else table, split)
         while True:
-            camera, *pose = _place_camera(room, kind, rng)
+            camera, x_m, y_m, heading_rad = _place_camera(room, kind, rng)
             if size[0] < size[1]:  # a camera turned on its side
                 camera = replace(camera, hfov_deg=max(35.0, 0.75 * camera.hfov_deg))
             shake_deg = 0 if clean else 1 if "robot" in kind else rng.choice((2, 2, 4, 15))
-            view = camera.at(*pose, roll_deg=rng.normal(0, shake_deg))
+            view = camera.at(x_m, y_m, heading_rad, roll_deg=rng.normal(0, shake_deg))
             # Robots do drive up to bare walls, but people seldom photograph them.
             wall_share = np.mean(render(scene, view, (16, 12), antialias=False).ids == WALLS)
             if wall_share < 0.6 or rng.random() < (0.5 if clean else 0.12):
