@@ -1,0 +1,111 @@
+"""What a policy sees: a few coarse maps, made by the networks from pixels or, for training, from geometry."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch.nn.functional import adaptive_avg_pool2d, adaptive_max_pool2d
+
+from labkit.core.arrays import Array
+from labkit.nav.arena import Arena
+from labkit.nav.glance import Glances, robot_from_world
+from labkit.nav.motion import FRAME_PX
+from labkit.vision.labels import near_obstacle, obstacle_nearness
+from labkit.world.camera import flow_between
+from labkit.world.render import render_many
+from labkit.world.rooms import FLOOR
+
+if TYPE_CHECKING:
+    from labkit.vision.perception import Maps, Perception
+
+ROWS, COLUMNS = 6, 12
+COLLISION, OBSTACLE, GOAL, FLOW_X, FLOW_Y = range(5)  # the channels
+
+# (which, poses, previous poses) -> (robots, 5, ROWS, COLUMNS)
+Senses = Callable[[Array, Array, Array], Array]
+
+
+def coarsen(collision: Array, obstacle: Array, goal: Array, flow: Array) -> Array:
+    """Batches of maps of any size, stacked at the policy's. A cell keeps its worst obstacle and its mean of the rest."""
+
+    def pooled(maps: Array, pool: Callable[..., Any]) -> Array:
+        return pool(torch.as_tensor(maps, dtype=torch.float32), (ROWS, COLUMNS)).numpy()
+
+    worst = pooled(np.stack([collision, obstacle], axis=1), adaptive_max_pool2d)
+    return np.hstack([worst, pooled(goal[:, None], adaptive_avg_pool2d), pooled(flow, adaptive_avg_pool2d)])
+
+
+def observe(maps: Sequence[Maps], flows: Sequence[Array | None]) -> Array:
+    """Perception's maps as a policy's input. A first frame has None for its flow."""
+    collision, obstacle = np.array([m.collision for m in maps]), np.array([m.obstacle for m in maps])
+    still = np.zeros((2, *collision.shape[1:]))
+    flow = np.array([still if each is None else each for each in flows])
+    return coarsen(collision, obstacle, np.array([m.goal for m in maps]), flow)
+
+
+class GeometrySenses:
+    """Maps straight from the room's shapes, hundreds of times cheaper than the networks'.
+
+    Without `rng` they are perfect. With it they have errors like the networks': misjudged distances, missed and
+    imagined obstacles, a faint goal, and other furniture that resembles the goal for a whole episode.
+    """
+
+    def __init__(self, arena: Arena, rng: Generator | None = None) -> None:
+        self.arena, self.rng, self.glances = arena, rng, Glances(arena)
+        bodies = 2 + max(room.items[-1].body for room in arena.rooms)  # the last column is for "nothing"
+        self.likeness = np.zeros((len(arena), bodies), np.float32)
+        self.depth_scale = np.ones(len(arena), np.float32)
+        strength: Array | float = 1.0
+        if rng is not None:
+            self.likeness[:] = 0.7 * rng.random(self.likeness.shape) ** 10
+            self.likeness[:, : FLOOR + 2] *= 0.2
+            self.depth_scale[:] = rng.lognormal(0, 0.06, len(arena))
+            strength = rng.uniform(0.5, 1, len(arena))
+        self.likeness[np.arange(len(arena)), arena.goals] = strength
+
+    def __call__(self, which: Array, poses: Array, previous: Array) -> Array:
+        depth, ids = self.glances(which, poses)
+        mount = self.glances.camera_from_robot[which]
+        motion = mount @ robot_from_world(previous) @ np.linalg.inv(mount @ robot_from_world(poses))
+        flow = flow_between(depth[:, 1::3, 1::3], motion, self.glances.half_span[which])
+        depth *= self.depth_scale[which, None, None]
+        if self.rng is not None:
+            depth *= self.rng.lognormal(0, 0.08, (len(which), 1, 1)).astype(np.float32)
+        solid, goal = ids > FLOOR, self.likeness[which[:, None, None], ids]
+        maps = coarsen(near_obstacle(depth, solid), obstacle_nearness(depth, solid), goal, flow)
+        return maps if self.rng is None else _corrupt(maps, self.rng)
+
+
+def _corrupt(maps: Array, rng: Generator) -> Array:
+    noise = rng.standard_normal(maps.shape, np.float32)
+    maps[:, :GOAL] *= 1 - 0.8 * rng.random(maps[:, :1].shape, np.float32) ** 12
+    maps[:, GOAL] *= np.exp(0.2 * rng.standard_normal((len(maps), 1, 1)) + 0.2 * noise[:, 0])
+    maps += noise * np.array([0.05, 0.03, 0.02, 0.04, 0.03], np.float32)[:, None, None]
+    np.clip(maps[:, :FLOW_X], 0, 1, out=maps[:, :FLOW_X])
+    return maps
+
+
+class PixelSenses:
+    """Maps from rendered frames alone. The simulator's one hint is the goal's box in each episode's first frame."""
+
+    def __init__(self, arena: Arena, eyes: Perception) -> None:
+        self.arena, self.eyes = arena, eyes
+        self.scenes = [scenario.scene() for scenario in arena.scenarios]
+        self.goals: dict[int, Any] = {}
+        self.features: dict[int, Any] = {}
+
+    def __call__(self, which: Array, poses: Array, previous: Array) -> Array:
+        cameras = [self.arena.scenarios[n].camera for n in which]
+        views = [camera.at(*pose) for camera, pose in zip(cameras, poses, strict=True)]
+        frames = render_many([self.scenes[n] for n in which], views, FRAME_PX)
+        features, flows = self.eyes.encode([frame.rgb for frame in frames]), []
+        for n, now in zip(which, features, strict=True):
+            if n not in self.goals:
+                self.goals[n] = self.eyes.goal_from_box(now, self.arena.scenarios[n].goal_box())
+            flows.append(self.eyes.flow(self.features[n], now) if n in self.features else None)
+            self.features[n] = now
+        return observe(self.eyes.maps_from(features, [self.goals[n] for n in which], cameras), flows)
