@@ -1,0 +1,155 @@
+"""The score-map widget: give a goal in an image, and see the maps, the Q-values and the action."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import traitlets
+
+from labkit.core.arrays import Array
+from labkit.core.errors import LabError
+from labkit.core.figures import Picture
+from labkit.core.images import load_image
+from labkit.nav.episodes import Episode
+from labkit.nav.motion import TURNS_RAD
+from labkit.nav.navigator import Navigator
+from labkit.nav.scenarios import benchmark_scenario
+from labkit.vision.pictures import motorcycle
+from labkit.widgets.base import LabWidget, data_url, script
+from labkit.widgets.drawing import (
+    ACTION_NAMES,
+    VIEW_PX,
+    camera_frames,
+    draw_path,
+    draw_robot,
+    draw_room,
+    floor_plan,
+    rounded,
+)
+from labkit.widgets.reading import GoalSpec, Reader, Reading, episode_readings, reading_figure
+from labkit.world.camera import Camera
+
+CRATE_BOX = (520, 180, 615, 265)  # the red crate on the shelf behind the motorcycle
+MAX_UPLOAD_BYTES = 500_000_000  # a 48-megapixel photo as an uncompressed 16-bit TIFF is 290 MB
+
+
+class ScoreMap(LabWidget):
+    """Drag a box on the image, choose a category, or upload a photo.
+
+    image: as `load_image` gives it; by default, scikit-image's photo of a motorcycle.
+    goal: a box (x0, y0, x1, y1) in its pixels, or a category's name.
+    camera: the one that took `image`; by default, the navigator's.
+    """
+
+    _esm = script("score_map")
+    actions = ("set_goal", "upload", "next_room")
+
+    film: traitlets.Dict = traitlets.Dict().tag(sync=True)  # the frames, and for an episode all that it stored
+    answer: traitlets.Dict = traitlets.Dict().tag(sync=True)  # the reading for the latest goal, and its frame
+    step = traitlets.Int(0).tag(sync=True)
+    categories: traitlets.List = traitlets.List().tag(sync=True)
+    names: traitlets.List = traitlets.List(ACTION_NAMES).tag(sync=True)
+    turns: traitlets.List = traitlets.List(rounded(TURNS_RAD)).tag(sync=True)
+
+    def __init__(
+        self,
+        image: Array | Episode | None = None,
+        goal: GoalSpec = None,
+        camera: Camera | None = None,
+        navigator: Navigator | None = None,
+    ) -> None:
+        super().__init__()
+        self.navigator = navigator or Navigator.pretrained()
+        self._received, self._rooms_shown = bytearray(), 0
+        if "categories" in self.navigator.eyes.heads:
+            self.categories = sorted(self.navigator.eyes.categories)
+        if isinstance(image, Episode):
+            self._show_episode(image)
+        elif image is None:
+            self.show(motorcycle()[0], CRATE_BOX if goal is None else goal, camera)
+        else:
+            self.show(image, goal, camera or self.navigator.camera)
+
+    @classmethod
+    def of_episode(cls, episode: Episode, navigator: Navigator | None = None) -> "ScoreMap":
+        """An episode's own maps, Q-values and actions under a time slider. `navigator` answers any new box."""
+        return cls(episode, navigator=navigator)
+
+    @property
+    def reading(self) -> Reading:
+        """What is on show, as arrays."""
+        return self._answered if self.answer.get("step") == self.step else self._recorded[self.step]
+
+    def show(self, image: Array, goal: GoalSpec = None, camera: Camera | None = None) -> None:
+        """Change the image. If it or the goal is refused, the old ones stay."""
+        reader = Reader(image, self.navigator, camera)
+        reading = reader.read(goal)
+        self.episode: Episode | None = None
+        self._frames, self._reader, self._reader_step = [reader.shown], reader, 0
+        with self.hold_sync():
+            self.step, self.film = 0, {"size": reader.size, "frames": [data_url(reader.shown)], "readings": []}
+            self._answer(reading)
+
+    def set_goal(self, goal: GoalSpec, step: int | None = None) -> None:
+        """Read the frame on show, or frame `step` of an episode, for a new box or category."""
+        if step is not None:
+            self.step = step
+        if self.episode and self._reader_step != self.step:
+            self._reader = Reader(self._frames[self.step], self.navigator, self.episode.scenario.camera)
+            self._reader_step = self.step
+        self._answer(self._reader.read(goal))
+
+    def upload(self, piece: bytes | memoryview, offset: int, total: int) -> None:
+        """Take one piece of a file, and show the photo after the last. Its camera is unknown."""
+        received, self._received = self._received if offset else bytearray(), bytearray()
+        if total > MAX_UPLOAD_BYTES:
+            raise LabError(f"The file is past the limit of {MAX_UPLOAD_BYTES // 10**6} MB: save a smaller copy.")
+        if offset != len(received):
+            raise LabError("A part of the file was lost on the way. Upload it again.")
+        received += piece
+        if len(received) < total:
+            self._received = received
+        else:
+            self.show(load_image(received))
+
+    def next_room(self) -> None:
+        """Show the first frame of the next development scenario, with its goal's box."""
+        scenario = benchmark_scenario("dev", 0, self._rooms_shown)
+        self._rooms_shown += 1
+        self.show(camera_frames(scenario, np.array([scenario.start]))[0], scenario.goal_box(VIEW_PX), scenario.camera)
+
+    def picture(self, step: int | None = None) -> Picture:
+        """The static version of what is on show, or of an episode's frame `step`."""
+        at = self.step if step is None else self._in_range({"value": step})
+        reading = self.reading if at == self.step else self._recorded[at]
+        figure = reading_figure(self._frames[at], self.film["size"], reading, spare=self.episode is not None)
+        if self.episode:
+            above = figure.axes[4]
+            draw_room(above, self.episode.scenario)
+            draw_path(above, self.episode.poses, self.episode.result)
+            draw_robot(above, self.episode.poses[at], self.episode.scenario.radius_m)
+        return figure
+
+    @traitlets.validate("step")
+    def _in_range(self, proposal: Any) -> int:
+        if not 0 <= proposal["value"] < len(self._frames):
+            raise LabError(f"The steps run from 0 to {len(self._frames) - 1}, not to {proposal['value']}.")
+        return proposal["value"]
+
+    def _show_episode(self, episode: Episode) -> None:
+        self.episode, self._reader_step = episode, -1
+        self._frames, self._recorded = camera_frames(episode.scenario, episode.poses), episode_readings(episode)
+        self.film = {
+            "size": VIEW_PX,
+            "frames": [data_url(frame) for frame in self._frames],
+            "readings": [_plain(reading) for reading in self._recorded],
+            "plan": floor_plan(episode.scenario),
+            "path": {"poses": rounded(episode.poses), "result": episode.result},
+        }
+
+    def _answer(self, reading: Reading) -> None:
+        self._answered, self.answer = reading, _plain(reading) | {"step": self.step}
+
+
+def _plain(reading: Reading) -> dict[str, Any]:
+    return {name: rounded(value) if isinstance(value, np.ndarray) else value for name, value in asdict(reading).items()}
