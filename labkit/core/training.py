@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -24,14 +25,14 @@ def fit(
     lr: float = 1e-3,
     weight_decay: float = 0.01,
     checkpoints: str | Path | None = None,
-    report: Report | None = None,
+    report: Report | Literal[False] | None = None,
 ) -> list[float]:
     """Train `model` in place, leave it in eval mode, and return the loss at every step.
 
     loss_at: the loss of a step's batch. Seed the batch by the step, and a resumed run equals an unbroken one.
     checkpoints: a folder. A run is recognised by its starting weights, settings and first loss, so the same run
         resumes (or returns at once, if it finished), while other code or data starts afresh in another file.
-    report: called after every step, restored ones too; without it there is a progress bar.
+    report: called after every step, restored ones too; None shows a progress bar, and False nothing.
     """
     model.train()
     optimiser = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], lr, weight_decay=weight_decay)
@@ -47,7 +48,7 @@ def fit(
 
     saved_at = time.monotonic()
     todo = range(len(losses), steps)
-    for step in todo if report else tqdm(todo, "training", delay=2, leave=False):
+    for step in tqdm(todo, "training", delay=2, leave=False) if report is None else todo:
         optimiser.param_groups[0]["lr"] = lr * schedule(step, steps)
         loss = loss_at(step)
         if not torch.isfinite(loss):
@@ -66,11 +67,13 @@ def fit(
     return losses
 
 
-def rounds(model: nn.Module, count: int, checkpoints: str | Path, settings: object, log: list[float]) -> Iterator[int]:
+def rounds(
+    model: nn.Module, count: int, checkpoints: str | Path, settings: object, log: list[float], report: Report
+) -> Iterator[int]:
     """Round numbers for a method that collects data and fits in turn, skipping the rounds that are already done.
 
-    After each round the model is saved, with whatever the caller has appended to `log`. A later run from the same
-    starting weights and `settings` (anything with a stable `repr`) gets both back.
+    After each round the model is saved, with the one number that the caller has appended to `log`, and that number is
+    reported. A later run from the same starting weights and `settings` (anything with a stable `repr`) gets both back.
     """
     path = Path(checkpoints) / f"rounds-{_digest(model.state_dict(), (count, settings))}.safetensors"
     done = 0
@@ -78,9 +81,11 @@ def rounds(model: nn.Module, count: int, checkpoints: str | Path, settings: obje
         tensors, progress = load_weights(path, "rounds")
         model.load_state_dict(tensors)
         done, log[:] = progress["done"], progress["log"]
-    for number in range(done, count):
-        yield number
-        save_weights(path, model.state_dict(), "rounds", {"done": number + 1, "log": log})
+    for number in range(count):
+        if number >= done:
+            yield number
+            save_weights(path, model.state_dict(), "rounds", {"done": number + 1, "log": log})
+        report(number + 1, count, log[number])
 
 
 def schedule(step: int, steps: int) -> float:

@@ -41,7 +41,7 @@ class Navigator:
     ) -> None:
         if not 0 < radius_m <= 1:
             raise LabError(f"A robot's radius_m must be above 0 and at most 1, not {radius_m}.")
-        self.policy, self.eyes, self.camera = policy, eyes, camera
+        self.policy, self.eyes, self.camera, self.radius_m = policy, eyes, camera, radius_m
         self._robot = torch.tensor([robot_row(camera or Camera(), radius_m)], dtype=torch.float32)
         self._goal: Goal | None = None
 

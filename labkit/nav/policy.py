@@ -34,7 +34,7 @@ class Design:
     memory: str  # "none", "convlstm" or "reckoning"
     flow: bool = False
     graded: bool = False  # see how near obstacles are, in place of the paper's "within 1 m or not"
-    width: int = 32  # channels of the ConvLSTM, or units of the first layer after dead reckoning
+    width: int = 16  # channels of the ConvLSTM, or units of the first layer after dead reckoning
 
 
 DESIGNS = {
@@ -60,8 +60,8 @@ def stack_maps(collision: Tensor, goal: Tensor, flow: Tensor, before: Tensor) ->
 class ConvLSTMCell(nn.Module):
     """An LSTM whose gates are convolutions, so that its memory is a map.
 
-    One 3x3 convolution (padding 1) over the input and the hidden map, joined along the channels, gives
-    4 * hidden channels: the gates i, f and o and the candidate g. Then c' = f c + i g and h' = o tanh(c').
+    `self.gates` takes x and h, joined along the channels in that order, and gives i, f, o and g, in that order.
+    Then c' = sigmoid(f) c + sigmoid(i) tanh(g), and h' = sigmoid(o) tanh(c').
     """
 
     def __init__(self, inputs: int, hidden: int) -> None:

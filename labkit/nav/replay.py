@@ -15,7 +15,6 @@ from labkit.nav.rollouts import Rollout
 from labkit.nav.senses import FLOW_X
 
 BATCH_EPISODES = 24
-ACTOR, TAU = 0.0, 0.03
 ADVANTAGE_WEIGHT = 4.0
 MIRRORED_ACTION = np.array([*range(STOP)[::-1], STOP])
 
@@ -66,7 +65,7 @@ def replay_loss(
     seed: int,
     loss: Callable[[Tensor, Tensor, Tensor, float], Tensor] = q_loss,
 ) -> Callable[[int], Tensor]:
-    """The `loss_at` that `fit` needs. It also teaches the policy its distance from the goal, to know when it is there."""
+    """The `loss_at` that `fit` needs. It also teaches the distance to the goal, which tells a robot when to stop."""
     by_length = sorted(rollouts, key=lambda rollout: len(rollout.goal_m))
     window = min(len(by_length), max(2 * BATCH_EPISODES, len(by_length) // 6))
 
@@ -78,13 +77,6 @@ def replay_loss(
         batch = collate([by_length[pick] for pick in picks], (rng.random(BATCH_EPISODES) < 0.5).tolist())
         decision, seen = policy(batch.maps, batch.last_action, batch.robot), batch.goal_m > 0
         distance_error = (decision.goal_m[seen] / batch.goal_m[seen]).log().abs().mean()
-        actor = (
-            -((decision.q / TAU).softmax(2) * (batch.returns - batch.returns.mean(2, keepdim=True)))
-            .sum(2)[batch.acted]
-            .mean()
-        )
-        return (
-            ACTOR * actor + 10 * loss(decision.q, batch.returns, batch.acted, ADVANTAGE_WEIGHT) + 0.1 * distance_error
-        )
+        return 10 * loss(decision.q, batch.returns, batch.acted, ADVANTAGE_WEIGHT) + 0.1 * distance_error
 
     return loss_at

@@ -17,7 +17,7 @@ from labkit.nav.motion import FRAME_PX
 from labkit.vision.labels import near_obstacle, obstacle_nearness
 from labkit.world.camera import flow_between
 from labkit.world.render import render_many
-from labkit.world.rooms import FLOOR
+from labkit.world.rooms import FLOOR, WALLS
 
 if TYPE_CHECKING:
     from labkit.vision.perception import Maps, Perception
@@ -30,7 +30,7 @@ Senses = Callable[[Array, Array, Array], Array]
 
 
 def coarsen(collision: Array, obstacle: Array, goal: Array, flow: Array) -> Array:
-    """Batches of maps of any size, stacked at the policy's. A cell keeps its worst obstacle and its mean of the rest."""
+    """Batches of maps, stacked at the policy's size. A cell keeps its worst obstacle, and the mean of the rest."""
 
     def pooled(maps: Array, pool: Callable[..., Any]) -> Array:
         return pool(torch.as_tensor(maps, dtype=torch.float32), (ROWS, COLUMNS)).numpy()
@@ -51,7 +51,7 @@ class GeometrySenses:
     """Maps straight from the room's shapes, hundreds of times cheaper than the networks'.
 
     Without `rng` they are perfect. With it they have errors like the networks': misjudged distances, missed and
-    imagined obstacles, a faint goal, and other furniture that resembles the goal for a whole episode.
+    imagined obstacles, blurred edges, and other furniture that resembles the goal for a whole episode.
     """
 
     def __init__(self, arena: Arena, rng: Generator | None = None) -> None:
@@ -61,10 +61,10 @@ class GeometrySenses:
         self.depth_scale = np.ones(len(arena), np.float32)
         strength: Array | float = 1.0
         if rng is not None:
-            self.likeness[:] = 0.7 * rng.random(self.likeness.shape) ** 10
-            self.likeness[:, : FLOOR + 2] *= 0.2
+            self.likeness[:] = 0.9 * rng.random(self.likeness.shape) ** 7
+            self.likeness[:, [FLOOR, WALLS]] *= 0.2
             self.depth_scale[:] = rng.lognormal(0, 0.06, len(arena))
-            strength = rng.uniform(0.5, 1, len(arena))
+            strength = rng.uniform(0.7, 1.2, len(arena))
         self.likeness[np.arange(len(arena)), arena.goals] = strength
 
     def __call__(self, which: Array, poses: Array, previous: Array) -> Array:
@@ -82,9 +82,12 @@ class GeometrySenses:
 
 def _corrupt(maps: Array, rng: Generator) -> Array:
     noise = rng.standard_normal(maps.shape, np.float32)
-    maps[:, :GOAL] *= 1 - 0.8 * rng.random(maps[:, :1].shape, np.float32) ** 12
+    seen = maps[:, :FLOW_X]
+    beside = np.maximum(seen[..., [0, *range(COLUMNS - 1)]], seen[..., [*range(1, COLUMNS), -1]])
+    seen += np.maximum(beside - seen, 0) * 0.6 * rng.random(seen[:, :1].shape, np.float32) ** 2
+    maps[:, :GOAL] *= 1 - 0.6 * rng.random(maps[:, :1].shape, np.float32) ** 16
     maps[:, GOAL] *= np.exp(0.2 * rng.standard_normal((len(maps), 1, 1)) + 0.2 * noise[:, 0])
-    maps += noise * np.array([0.05, 0.03, 0.02, 0.04, 0.03], np.float32)[:, None, None]
+    maps += noise * np.array([0.08, 0.03, 0.01, 0.05, 0.02], np.float32)[:, None, None]
     np.clip(maps[:, :FLOW_X], 0, 1, out=maps[:, :FLOW_X])
     return maps
 

@@ -40,8 +40,8 @@ class Recipe:
 def recipe_for(design: str, budget: str) -> Recipe:
     smoke = Recipe(2, 8, 4, 1, 2, rooms=4, horizon=2)
     if design == "lab":
-        return by_budget(budget, smoke, Recipe(20, 200, 250), Recipe(48, 320, 400, 12, 100))
-    return by_budget(budget, smoke, Recipe(14, 128, 90), Recipe(30, 200, 120, 4, 80))
+        return by_budget(budget, smoke, Recipe(20, 200, 250), Recipe(44, 320, 400, 7, 100))
+    return by_budget(budget, smoke, Recipe(16, 128, 110), Recipe(26, 180, 150, 3, 50))
 
 
 def train_policy(design: str, recipe: Recipe, out: Path, seed: int = 0, eyes: Perception | None = None) -> Path:
@@ -52,7 +52,12 @@ def train_policy(design: str, recipe: Recipe, out: Path, seed: int = 0, eyes: Pe
     from_pixels: list[Episode] = []
     log: list[float] = []
     with tqdm(total=recipe.rounds, desc=f"training {design}", unit="round") as bar:
-        for number in rounds(policy, recipe.rounds, out / "checkpoints", (DESIGNS[design], recipe), log):
+
+        def report(done: int, count: int, arrived: float) -> None:
+            bar.set_postfix_str(f"{arrived:.0%} arrive while exploring", refresh=False)
+            bar.update()
+
+        for number in rounds(policy, recipe.rounds, out / "checkpoints", (DESIGNS[design], recipe), log, report):
             rng = seeded("nav round", seed, number)
             explore = partial(epsilon_greedy, epsilon=recipe.epsilon if number else 1.0, rng=rng)
             arena = Arena(training_scenarios(recipe.episodes, rng, recipe.rooms))
@@ -70,10 +75,8 @@ def train_policy(design: str, recipe: Recipe, out: Path, seed: int = 0, eyes: Pe
                 replay_loss(policy, rollouts, number),
                 recipe.steps,
                 recipe.lr_at(number),
-                report=lambda *_: None,
+                report=False,
             )
             log.append(share(episodes))
-            bar.set_postfix_str(f"{log[-1]:.0%} arrive while exploring", refresh=False)
-            bar.update(number + 1 - bar.n)
     policy.save(path := out / f"nav-{design}.safetensors")
     return path

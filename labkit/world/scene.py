@@ -104,6 +104,8 @@ class Scene:
             raise LabError("Bodies are numbered from 0, and each needs a (4, 4) pose.")
         if model.face_body.max() >= len(self.body_poses):
             raise LabError(f"Body {model.face_body.max()} has no pose.")
+        if not isinstance(self.textures, str) and self.textures.shape[1:] != textures.PACKED_SHAPE:
+            raise LabError("A scene's textures are a split's name, or a bank from textures.pack.")
         count = textures.BANK_SIZE if isinstance(self.textures, str) else len(self.textures)
         if any(material.texture >= count or not material.tile_m > 0 for material in self.materials):
             raise LabError(f"A material needs a positive tile_m, and a texture among the bank's {count}.")

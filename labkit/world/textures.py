@@ -11,6 +11,7 @@ from labkit.core.errors import LabError
 from labkit.core.parallel import seeded
 
 TEXTURE_PX, LEVELS = 128, 7
+PACKED_SHAPE = (2 * TEXTURE_PX, TEXTURE_PX)
 SPLITS = ("train", "dev", "test")
 KINDS = ("perlin", "marble", "wood", "planks", "tiles", "stripes", "checks", "dots", "speckle", "photo")
 PER_KIND = 16
@@ -118,7 +119,7 @@ def pack(textures: Sequence[Array]) -> Array:
     """
     if any(np.shape(texture) not in ((TEXTURE_PX,) * 2, (TEXTURE_PX, TEXTURE_PX, 3)) for texture in textures):
         raise LabError(f"A texture must be {TEXTURE_PX} by {TEXTURE_PX} pixels, grey or RGB.")
-    packed = np.zeros((len(textures), 2 * TEXTURE_PX, TEXTURE_PX), np.int32)
+    packed = np.zeros((len(textures), *PACKED_SHAPE), np.int32)
     for out, texture in zip(packed, textures, strict=True):
         level, top = np.atleast_3d(255 * np.clip(texture, 0, 1)), 0
         for _ in range(LEVELS):
