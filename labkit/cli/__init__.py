@@ -4,7 +4,6 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 
 from labkit.cli.common import Commands
 from labkit.core.errors import LabError
@@ -21,8 +20,7 @@ def parser() -> argparse.ArgumentParser:
         eval=top.add_parser("eval", help="score a network").add_subparsers(required=True, metavar="WHAT"),
     )
     for area in AREAS:
-        if (Path(__file__).parent / f"{area}.py").exists():
-            import_module(f"labkit.cli.{area}").register(commands)
+        import_module(f"labkit.cli.{area}").register(commands)
     return root
 
 

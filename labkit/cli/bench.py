@@ -21,6 +21,7 @@ def run_bench(args: argparse.Namespace) -> None:
     from labkit.core import results
 
     keys: tuple[str, ...]
+    summary: dict[str, Any]
     if args.name == "render":
         rows, keys = render_rows(), ("scene", "pixels")
         summary = {"fps": {name: rows[0][f"{name} (frames/s)"] for name in ("fast", "pybullet")}, "all": rows}
@@ -28,7 +29,7 @@ def run_bench(args: argparse.Namespace) -> None:
         from labkit.vision.bench import time_maps
 
         summary = dict(time_maps())
-        rows, keys = [summary], ("backbone", "numbers")
+        rows, keys = [summary], ("backbone",)
     else:
         from labkit.course.grade_bench import time_grading
 

@@ -96,7 +96,7 @@ def dense_rollouts(
         which, memory = np.arange(len(some)), tuple[torch.Tensor, ...]()
         for t in range(lengths.max()):
             which, memory = which[lengths[which] > t], select(memory, lengths[which] > t)
-            frames = [(some[n].maps[t], some[n].last_actions[t], some[n].poses[t]) for n in which]
+            frames = [(some[n].maps[t], some[n].last_actions[t], some[n].poses[t]) for n in which.tolist()]
             maps, last_action, poses = map(np.array, zip(*frames, strict=True))
             _, memory = decide(policy, maps, last_action, arena.robots[which], memory)
             tried = branch(policy, senses, arena, which, poses, memory, horizon, reward)

@@ -17,7 +17,7 @@ from numba import njit
 
 from labkit.core.arrays import Array, Vector
 
-inlined = njit(inline="always", fastmath=True, error_model="numpy")
+inlined: Callable[..., Callable[..., Any]] = njit(inline="always", fastmath=True, error_model="numpy")
 index = np.uint64  # unsigned, so that Numba does not test for a negative index
 LANES = 8
 NEAR_M, FAR_M = 1e-3, 50.0
@@ -128,7 +128,7 @@ def rasterise(
     points: from `to_camera`.
     layers: 1 samples the pixels' centres; 2 adds their top left corners, for anti-aliasing.
     """
-    nearness = np.zeros(layers * height * width + LANES, np.float32)
+    nearness = np.zeros(layers * height * width + LANES, np.float32)  # a run may spill over by less than a vector
     shown = np.full(len(nearness), -1, np.int32)
     step, half_w, half_h = 1 / focal_px, width / 2 / focal_px, height / 2 / focal_px
     for face in range(len(faces)):

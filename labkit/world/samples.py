@@ -4,13 +4,16 @@ Samples go through the steps a block at a time. Each step is a short loop in sin
 which the compiler turns into vector instructions: that is twice as fast as one loop that does it all.
 """
 
+from typing import Any
+
 import numpy as np
 
 from labkit.core.arrays import Array, Vector
 from labkit.world.raster import dot, index, inlined, kernel, row, whole_vectors
 from labkit.world.textures import LEVELS, TEXTURE_PX
 
-f32, i32 = np.float32, np.int32
+f32: Any = np.float32  # Numba widens plain numbers to 64 bits, which would halve a vector's length
+i32: Any = np.int32
 ZERO, HALF, ONE, TWO = f32(0), f32(0.5), f32(1), f32(2)
 SHADOW_PX, BLOCK = 256, 128
 

@@ -109,7 +109,7 @@ def _photo(name: str) -> Image.Image:
 
 def pick(rng: np.random.Generator, kinds: Sequence[str] = KINDS) -> int:
     """The bank index of a random texture of one of these kinds."""
-    return KINDS.index(kinds[rng.integers(len(kinds))]) * PER_KIND + int(rng.integers(PER_KIND))
+    return KINDS.index(kinds[int(rng.integers(len(kinds)))]) * PER_KIND + int(rng.integers(PER_KIND))
 
 
 def pack(textures: Sequence[Array]) -> Array:

@@ -19,11 +19,12 @@ import numpy as np
 
 from labkit.core.budget import by_budget, default_budget
 from labkit.course.lesson import Lesson
-from labkit.nav.arena import Arena
+from labkit.nav.arena import Arena, Outcome
 from labkit.nav.baselines import matching, random_policy
-from labkit.nav.episodes import run_episodes
+from labkit.nav.episodes import run_episodes, share
 from labkit.nav.motion import ACTIONS, FORWARD_M, MAX_STEPS, STOP, TURNS_RAD
 from labkit.nav.rewards import DISCOUNT
+from labkit.nav.rollouts import Reward
 from labkit.nav.scenarios import benchmark
 from labkit.nav.senses import COLLISION, GOAL, GeometrySenses
 from labkit.widgets.plots import bars, gallery, top_view
@@ -205,44 +206,57 @@ tree.picture()
 tree
 
 # %% [markdown]
-# ## Experiment: how far must you look?
+# ## Experiment: which reward does the work?
 #
 # If the returns are any good, always taking the action with the best one should beat the policy that ran the branches.
 # That is **policy improvement**, and lesson 05 repeats it over and over. The robot below cheats, as it rewinds the
-# simulator at every step, so its score only shows what there is to learn.
+# simulator at every step, so its score only shows what there is to learn. It looks just one step ahead.
 #
-# **Predict first.** How will success change with the horizon? Will a horizon of 1 beat plain goal matching?
+# **Predict first.** Will that beat goal matching? Which reward will do better alone, and how will each one fail?
 
 
 # %%
-def arrivals_by_best_return(arena: Arena, horizon: int, discount: float) -> int:
+def drive_by_returns(arena: Arena, reward: Reward, horizon: int) -> tuple[int, int]:
+    """How many robots arrive, and how many crash."""
     senses, policy = GeometrySenses(arena), baselines["goal matching"]
-    which, poses, arrived = np.arange(len(arena)), arena.starts, 0
+    which, poses, arrived, crashed = np.arange(len(arena)), arena.starts, 0, 0
     for _ in range(MAX_STEPS):
-        tried = branch(policy, senses, arena, which, poses, horizon=horizon, reward=step_reward)
-        q = discounted_return(tried.rewards, tried.steps, tried.final_value, discount).reshape(-1, ACTIONS)
+        tried = branch(policy, senses, arena, which, poses, horizon=horizon, reward=reward)
+        q = discounted_return(tried.rewards, tried.steps, tried.final_value, DISCOUNT).reshape(-1, ACTIONS)
         outcome = arena.step(which, poses, q[:, :STOP].argmax(axis=1))
-        which, poses, arrived = which[~outcome.ended], outcome.poses[~outcome.ended], arrived + outcome.arrived.sum()
+        arrived, crashed = arrived + outcome.arrived.sum(), crashed + outcome.crashed.sum()
+        which, poses = which[~outcome.ended], outcome.poses[~outcome.ended]
         if not len(which):
             break
-    return arrived
+    return arrived, crashed
 
 
-mine = Arena(benchmark("dev", seed=lesson.seed, episodes=by_budget(budget, 4, 100, 320)))
-plain = sum(e.result == "arrived" for e in run_episodes(baselines["goal matching"], mine, GeometrySenses(mine)))
-horizons = (1, 2, 4, 8)
-improved = [arrivals_by_best_return(mine, horizon, DISCOUNT) for horizon in horizons]
-bars(["goal matching", *(f"best return, horizon {horizon}" for horizon in horizons)], [plain, *improved], len(mine))
+def only_progress(arena: Arena, which: np.ndarray, outcome: Outcome) -> np.ndarray:
+    return ~outcome.crashed * progress_reward(outcome.goal_m, arena.start_goal_m[which])
+
+
+def only_keeping_clear(arena: Arena, which: np.ndarray, outcome: Outcome) -> np.ndarray:
+    return ~outcome.crashed * collision_reward(outcome.clearance_m, arena.radius_m[which], 0.3)
+
+
+# %%
+horizon = 1
+mine = Arena(benchmark("dev", seed=lesson.seed, episodes=by_budget(budget, 4, 150, 320)))
+arrivals = {"goal matching": share(run_episodes(baselines["goal matching"], mine, GeometrySenses(mine))) * len(mine)}
+for name, reward in {"both": step_reward, "progress": only_progress, "keeping clear": only_keeping_clear}.items():
+    arrivals[name], crashed = drive_by_returns(mine, reward, horizon)
+    print(f"{name}: {crashed} crashed, and {len(mine) - arrivals[name] - crashed} ran out of time")
+bars(list(arrivals), [round(count) for count in arrivals.values()], len(mine))
 
 # %% [markdown] tags=["question"]
-# **Written answer.** What did you predict, and what did your seed give? Which differences are larger than their
-# intervals? Then pass a discount of 0 in place of `DISCOUNT`, and explain what happens to the four horizons.
+# **Written answer.** What did you predict, and what did your seed give? Then set `horizon` to 6. Which reward gains
+# most from looking further ahead, and why?
 
 # %% [markdown] tags=["answer"]
-# Even a horizon of 1 is well above goal matching, because it never takes a step that crashes at once if another is
-# safe. Longer horizons add less, and neighbouring ones are within each other's intervals: they help where the robot
-# must begin its turn several steps early. With a discount of 0 only the first reward counts, so all four horizons give
-# the same result. Arriving is then worth nothing extra either.
+# With both rewards, one step of look-ahead is far better than goal matching. Progress alone passes obstacles as closely
+# as it can, and so gets into places where every action crashes. Keeping clear alone has no reason to go anywhere, and
+# mostly wanders until time runs out. It gains most from the longer horizon: branches that follow goal matching now
+# reach the goal, and the value of arriving does the job of the missing reward.
 
 # %% [markdown]
 # ## What the paper did

@@ -15,7 +15,9 @@ from labkit.nav.rollouts import every_action
 
 def judge_drive(candidate: Any, rng: Generator) -> None:
     mistakes = {
-        "The robot turns first, and then drives along its new heading.": lambda p, t, f: drive(drive(p, 0, f), t, 0),
+        "The robot turns first, and then drives along its new heading.": lambda p, t, f: drive(
+            drive(p, 0 * t, f), t, 0 * f
+        ),
         "A positive turn adds to the heading.": lambda p, t, f: drive(p, -t, f),
         "The angles are already in radians.": lambda p, t, f: drive(p, np.radians(t), f),
     }

@@ -66,7 +66,7 @@ def judge_marble(candidate: Any, rng: Generator) -> None:
 
 def judge_overlaps(candidate: Any, rng: Generator) -> None:
     low = rng.normal(size=2)
-    cases = {
+    cases: dict[str, list[tuple[float, ...]]] = {
         "These are far apart in both x and y.": [(3, 3, 4, 4), (-4, -4, -3, -3)],
         "These overlap along one axis only, which is no overlap. Do you ask for both?": [(0, 3, 1, 4), (-4, 0, -3, 1)],
         "Only the second one overlaps, and any one is enough.": [(3, 3, 4, 4), (0.5, 0.5, 2, 2)],
