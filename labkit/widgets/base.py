@@ -56,6 +56,23 @@ class LabWidget(anywidget.AnyWidget):
                 getattr(self, action)(*buffers, **arguments)
             except LabError as error:
                 self.error = str(error)
-            except Exception as error:
+            except (Exception, KeyboardInterrupt) as error:  # the browser waits for an answer in any case
                 self.error, self.details = f"{type(error).__name__}: {error}", traceback.format_exc()
         self.send({"done": action, "failed": bool(self.error)})
+
+
+class SteppedWidget(LabWidget):
+    """A widget with a slider over `steps` moments of an episode."""
+
+    steps = 1
+    step = traitlets.Int(0).tag(sync=True)
+
+    def checked(self, step: int | None) -> int:
+        """`step` if there is such a one; for None, the one on show."""
+        if step is not None and not 0 <= step < self.steps:
+            raise LabError(f"There is no step {step}: they run from 0 to {self.steps - 1}.")
+        return self.step if step is None else step
+
+    @traitlets.validate("step")
+    def _check_step(self, proposal: Any) -> int:
+        return self.checked(proposal["value"])

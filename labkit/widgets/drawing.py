@@ -54,8 +54,9 @@ def draw_room(axes: Axes, scenario: Scenario) -> None:
     plan = floor_plan(scenario)
     for kind, outlines in plan["shapes"].items():
         axes.add_collection(PolyCollection(outlines, color=FILLS[kind], linewidth=0.6))
-    label = {"ha": "center", "va": "center", "fontsize": 8, "path_effects": outline("white", 2), "clip_on": True}
-    axes.text(*plan["label"], "goal", **label).set_in_layout(False)  # type: ignore[call-arg]
+    x, y = plan["label"]
+    label = axes.text(x, y, "goal", ha="center", va="center", size=8, path_effects=outline("white", 2), clip_on=True)
+    label.set_in_layout(False)
     axes.set(xlim=(-0.1, plan["size"][0] + 0.1), ylim=(-0.1, plan["size"][1] + 0.1), aspect="equal")
     axes.axis("off")
 

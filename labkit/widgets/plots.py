@@ -54,7 +54,7 @@ def bars(labels: Sequence[str], successes: Sequence[int], trials: int | Sequence
     axes = figure.subplots()
     axes.barh(rows, 100 * wins / counts, 0.7, color=SKY, tick_label=labels)
     axes.errorbar((low + high) / 2, rows, xerr=(high - low) / 2, fmt="none", ecolor="black", capsize=3)
-    for row, won, count in zip(rows, wins, counts, strict=True):
+    for row, (won, count) in enumerate(zip(wins, counts, strict=True)):
         axes.text(102, row, f"{won / count:.0%} ({won:.0f} of {count:.0f})", va="center", fontsize=9)
     axes.set(xlim=(0, 100), xlabel="success (%), with its 95% interval")
     axes.invert_yaxis()

@@ -53,7 +53,7 @@ class Reader:
         self.shown = at_most(working, SHOWN_PX)
         (self.features,) = navigator.eyes.encode([working])
         # A navigator of its own, because the caller's may be in the middle of an episode.
-        self.navigator = Navigator(navigator.policy, navigator.eyes, camera, getattr(navigator, "radius_m", 0.16))
+        self.navigator = Navigator(navigator.policy, navigator.eyes, camera, navigator.radius_m)
 
     def read(self, goal: GoalSpec) -> Reading:
         """The maps, and the first step of an episode that starts here."""

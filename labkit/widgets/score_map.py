@@ -15,7 +15,7 @@ from labkit.nav.motion import TURNS_RAD
 from labkit.nav.navigator import Navigator
 from labkit.nav.scenarios import benchmark_scenario
 from labkit.vision.pictures import motorcycle
-from labkit.widgets.base import LabWidget, data_url, script
+from labkit.widgets.base import SteppedWidget, data_url, script
 from labkit.widgets.drawing import (
     ACTION_NAMES,
     VIEW_PX,
@@ -33,7 +33,7 @@ CRATE_BOX = (520, 180, 615, 265)  # the red crate on the shelf behind the motorc
 MAX_UPLOAD_BYTES = 500_000_000  # a 48-megapixel photo as an uncompressed 16-bit TIFF is 290 MB
 
 
-class ScoreMap(LabWidget):
+class ScoreMap(SteppedWidget):
     """Drag a box on the image, choose a category, or upload a photo.
 
     image: as `load_image` gives it; by default, scikit-image's photo of a motorcycle.
@@ -46,7 +46,6 @@ class ScoreMap(LabWidget):
 
     film: traitlets.Dict = traitlets.Dict().tag(sync=True)  # the frames, and for an episode all that it stored
     answer: traitlets.Dict = traitlets.Dict().tag(sync=True)  # the reading for the latest goal, and its frame
-    step = traitlets.Int(0).tag(sync=True)
     categories: traitlets.List = traitlets.List().tag(sync=True)
     names: traitlets.List = traitlets.List(ACTION_NAMES).tag(sync=True)
     turns: traitlets.List = traitlets.List(rounded(TURNS_RAD)).tag(sync=True)
@@ -87,13 +86,16 @@ class ScoreMap(LabWidget):
         self.episode: Episode | None = None
         self._frames, self._reader, self._reader_step = [reader.shown], reader, 0
         with self.hold_sync():
+            self.steps = 1
             self.step, self.film = 0, {"size": reader.size, "frames": [data_url(reader.shown)], "readings": []}
             self._answer(reading)
 
     def set_goal(self, goal: GoalSpec, step: int | None = None) -> None:
-        """Read the frame on show, or frame `step` of an episode, for a new box or category."""
-        if step is not None:
-            self.step = step
+        """Read the frame on show, or frame `step` of an episode, for a new box or category. None takes it away."""
+        self.step = self.checked(step)
+        if self.episode and goal is None:
+            self.answer = {}
+            return
         if self.episode and self._reader_step != self.step:
             self._reader = Reader(self._frames[self.step], self.navigator, self.episode.scenario.camera)
             self._reader_step = self.step
@@ -120,7 +122,7 @@ class ScoreMap(LabWidget):
 
     def picture(self, step: int | None = None) -> Picture:
         """The static version of what is on show, or of an episode's frame `step`."""
-        at = self.step if step is None else self._in_range({"value": step})
+        at = self.checked(step)
         reading = self.reading if at == self.step else self._recorded[at]
         figure = reading_figure(self._frames[at], self.film["size"], reading, spare=self.episode is not None)
         if self.episode:
@@ -130,14 +132,12 @@ class ScoreMap(LabWidget):
             draw_robot(above, self.episode.poses[at], self.episode.scenario.radius_m)
         return figure
 
-    @traitlets.validate("step")
-    def _in_range(self, proposal: Any) -> int:
-        if not 0 <= proposal["value"] < len(self._frames):
-            raise LabError(f"The steps run from 0 to {len(self._frames) - 1}, not to {proposal['value']}.")
-        return proposal["value"]
+    @traitlets.observe("step")
+    def _forget_answer(self, _: object) -> None:
+        self.answer = {}  # or it would hide what the episode stored for its frame
 
     def _show_episode(self, episode: Episode) -> None:
-        self.episode, self._reader_step = episode, -1
+        self.episode, self.steps, self._reader_step = episode, len(episode.poses), -1
         self._frames, self._recorded = camera_frames(episode.scenario, episode.poses), episode_readings(episode)
         self.film = {
             "size": VIEW_PX,

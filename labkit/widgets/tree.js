@@ -1,16 +1,16 @@
 // The browser's half of tree.py.
 export default widget("tree", ({ model, root, watch }) => {
-  const [{ plan, path, reach, states }, names, palette] = ["tree", "names", "palette"].map((name) => model.get(name));
+  const [{ plan, path, states }, names, palette] = ["tree", "names", "palette"].map((name) => model.get(name));
   const slider = stepSlider(add(root, "div", { className: "row" }), "State", model, draw);
   const panels = add(root, "div", { className: "row top" });
   const room = panel(panels, "The episode", "above");
-  const near = panel(panels, "Its branches: × crashes, ★ arrives", "above");
+  const near = panel(panels, "Its branches: × crashes, ★ arrives", "above near");
   const values = panel(panels, "Returns", "values");
   const caption = add(root, "div", { className: "caption", role: "status" });
 
   function draw() {
     const [state, pose] = [states[slider.valueAsNumber], path.poses[slider.valueAsNumber]];
-    const [left, bottom, side] = [pose[0] - reach, pose[1] - reach, 2 * reach];
+    const [left, bottom, side] = state.window;
     const whole = drawRoom(room, plan);
     drawPath(whole, path);
     drawRobot(whole, pose, plan.radius);

@@ -18,13 +18,14 @@ from labkit.nav.rewards import ARRIVED_VALUE, DISCOUNT, discounted_return, step_
 from labkit.nav.rollouts import Branches, Returns, Reward, branch
 from labkit.nav.senses import GeometrySenses
 from labkit.widgets import drawing
-from labkit.widgets.base import LabWidget, script
+from labkit.widgets.base import SteppedWidget, script
 from labkit.widgets.drawing import ACTION_NAMES, rounded
 
 ONE = np.zeros(1, int)  # the arena's only robot
+MARGIN_M = 0.32  # around the branches: enough to show what one of them hit or reached
 
 
-class RolloutTree(LabWidget):
+class RolloutTree(SteppedWidget):
     """A branch takes one action and then follows `policy` (by default the shipped one) on perfect maps.
 
     `returns` is then (states, actions). Colours run from each state's worst return to its best.
@@ -33,7 +34,6 @@ class RolloutTree(LabWidget):
     _esm = script("tree")
 
     tree: traitlets.Dict = traitlets.Dict().tag(sync=True)  # every state's branches, so the slider needs no kernel
-    step = traitlets.Int(0).tag(sync=True)
     names: traitlets.List = traitlets.List(ACTION_NAMES).tag(sync=True)
 
     def __init__(
@@ -46,11 +46,11 @@ class RolloutTree(LabWidget):
     ) -> None:
         if not 1 <= horizon <= MAX_STEPS:
             raise LabError(f"The horizon must be from 1 to {MAX_STEPS} steps, not {horizon}.")
-        self.episode, self.reach_m = episode, horizon * STEP_M + 0.35
+        self.episode, self.steps = episode, len(episode.actions)
         policy, arena = load_policy() if policy is None else policy, Arena([episode.scenario])
         senses, tried = GeometrySenses(arena), []
         memory: Memory = ()
-        for t in range(len(episode.actions)):
+        for t in range(self.steps):
             _, memory = decide(policy, episode.maps[t : t + 1], episode.last_actions[t : t + 1], arena.robots, memory)
             tried.append(branch(policy, senses, arena, ONE, episode.poses[t : t + 1], memory, horizon, reward))
         self.paths = np.array([each.paths for each in tried])
@@ -62,42 +62,38 @@ class RolloutTree(LabWidget):
             tree={
                 "plan": drawing.floor_plan(episode.scenario),
                 "path": {"poses": rounded(episode.poses), "result": episode.result},
-                "reach": self.reach_m,
                 "states": [self._state(t) for t in range(len(tried))],
             }
         )
 
     def picture(self, step: int | None = None) -> Picture:
         """The static version of the state on show, or of state `step`."""
-        t = self.step if step is None else self._in_range({"value": step})
-        figure, episode, reach_m = Picture(10, 3.5), self.episode, self.reach_m
+        t = self.checked(step)
+        figure, episode, state = Picture(10, 3.5), self.episode, self.tree["states"][t]
         room, near, values = figure.subplots(1, 3, width_ratios=(1.2, 1, 0.8))
-        colours, (x, y, _) = colormaps["viridis"](drawing.shades(self.returns[t])), episode.poses[t]
+        colours, (x, y, side_m) = colormaps["viridis"](drawing.shades(self.returns[t])), state["window"]
         for axes in (room, near):
             drawing.draw_room(axes, episode.scenario)
         drawing.draw_path(room, episode.poses, episode.result)
         drawing.draw_robot(room, episode.poses[t], episode.scenario.radius_m)
-        room.add_patch(Rectangle((x - reach_m, y - reach_m), 2 * reach_m, 2 * reach_m, fill=False, linestyle=":"))
+        room.add_patch(Rectangle((x, y), side_m, side_m, fill=False, linestyle=":"))
         for action in self.returns[t].argsort():
             path = self.paths[t, action]
             near.plot(*path.T[:2], color=colours[action], linewidth=2.5, path_effects=drawing.outline(width=4))
             drawing.draw_end(near, path[-1], self.ends[t][action], colours[action])
-        near.set(xlim=(x - reach_m, x + reach_m), ylim=(y - reach_m, y + reach_m))
-        drawing.draw_values(values, self.returns[t], int(self.returns[t].argmax()), colours, digits=2)
+        near.set(xlim=(x, x + side_m), ylim=(y, y + side_m))
+        drawing.draw_values(values, self.returns[t], state["best"], colours, digits=2)
         for axes, title in ((room, "The episode"), (near, "Its branches: ✖ crashes, ★ arrives"), (values, "Returns")):
             axes.set_title(title, fontsize=9)
-        figure.suptitle(self._state(t)["caption"], fontsize=10)
+        figure.suptitle(state["caption"], fontsize=10)
         return figure
-
-    @traitlets.validate("step")
-    def _in_range(self, proposal: Any) -> int:
-        if not 0 <= proposal["value"] < len(self.returns):
-            raise LabError(f"The states run from 0 to {len(self.returns) - 1}, not to {proposal['value']}.")
-        return proposal["value"]
 
     def _state(self, t: int) -> dict[str, Any]:
         taken, best = ACTION_NAMES[self.episode.actions[t]], int(self.returns[t].argmax())
+        low, high = self.paths[t, ..., :2].min(axis=(0, 1)), self.paths[t, ..., :2].max(axis=(0, 1))
+        side_m = (high - low).max() + 2 * MARGIN_M
         return {
+            "window": rounded([*(low + high - side_m) / 2, side_m]),  # a square around the branches
             "paths": rounded(self.paths[t]),
             "returns": rounded(self.returns[t]),
             "ends": self.ends[t],
