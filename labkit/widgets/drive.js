@@ -1,5 +1,5 @@
 // The browser's half of drive.py.
-const HELP = "Click the camera's view or Tab to it. ↑ drives ahead, ← and → turn 15° (45° with Shift), 1 to 7 are the buttons, N is next.";
+const HELP = "Click the view. ↑ drives ahead, ← and → turn 15° (45° with Shift), 1 to 7 are the buttons, N is next.";
 
 function actionOf({ key, shiftKey }) {
   if (/^[1-7]$/.test(key)) return key - 1;

@@ -115,7 +115,7 @@ def reading_figure(image: Array, size: tuple[int, int], reading: Reading, spare:
         if cells is not None:
             drawn = axes.imshow(cells, "viridis", vmin=0, vmax=1, alpha=0.75, extent=extent, interpolation="nearest")
     figure.colorbar(drawn, goal.inset_axes((1.03, 0, 0.04, 1)), ticks=[0, 0.5, 1]).ax.tick_params(labelsize=8)
-    for axes, title in ((photo, "Image"), (collision, "Collision: an obstacle within 1 m"), (goal, "Goal")):
+    for axes, title in ((photo, "Image"), (collision, "Collision (within 1 m)"), (goal, "Goal")):
         axes.set_title(title, fontsize=9)
         axes.axis("off")
     if reading.box:

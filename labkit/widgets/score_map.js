@@ -43,7 +43,7 @@ export default widget("score-map", ({ model, root, watch, ask, fail }) => {
   const slider = stepSlider(tools, "Time", model, draw);
 
   const panels = add(root, "div", { className: "row top" });
-  const screens = ["Image", "Collision: an obstacle within 1 m", "Goal"].map((title, index) => {
+  const screens = ["Image", "Collision (within 1 m)", "Goal"].map((title, index) => {
     const screen = panel(panels, title, index ? "map" : "photo");
     Object.assign(screen, { tabIndex: 0, role: "application" });
     screen.setAttribute("aria-label", index ? `${title}. The arrow keys read its cells.` : HELP);
