@@ -1,7 +1,5 @@
 """Demonstrations as states and seeds. There are no pixels in them: frames are drawn when training needs them."""
 
-import zipfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import partial
@@ -101,7 +99,7 @@ def load_demonstrations(path: str | Path = SHIPPED) -> Demonstrations:
             version = int(stored["format"])
             names = [*STATE_FIELDS, "velocities", "gripper", "step", "seed"] if version <= FORMAT else []
             columns = {name: np.ascontiguousarray(stored[name]) for name in names}
-    except (OSError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # damage surfaces from zipfile, zlib or NumPy's parser, each in its own way
         raise LabError(f"{path} is not a readable set of demonstrations ({error}).") from error
     if version > FORMAT:
         raise LabError(f"{path} has format {version}, and this labkit reads up to {FORMAT}: upgrade labkit.")

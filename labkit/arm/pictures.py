@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
-from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
@@ -18,6 +16,7 @@ from labkit.arm.heatmaps import KEYPOINTS
 from labkit.arm.trials import CELLS, Trial, place_of
 from labkit.arm.workcell import STEP_S
 from labkit.core.arrays import Array
+from labkit.core.figures import Picture, gallery
 from labkit.world.camera import project
 
 KEYPOINT_COLOURS = dict(zip(KEYPOINTS, ("#e69f00", "#56b4e9", "#f0e442", "#ffffff"), strict=True))
@@ -26,7 +25,7 @@ STAGE_COLOURS = dict(zip(STAGES, ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#
 
 def with_heatmaps(image: Array, heatmaps: Array) -> Array:
     """The image, dimmed, under one patch of colour for each keypoint's (rows, columns) heatmap."""
-    shown = 0.6 * image
+    shown = 0.75 * image
     for heatmap, colour in zip(heatmaps, KEYPOINT_COLOURS.values(), strict=True):
         large = Image.fromarray(np.asarray(heatmap, np.float32)).resize(image.shape[1::-1], Image.Resampling.BILINEAR)
         cover = (2.5 * np.asarray(large)[..., None]).clip(0, 0.85)
@@ -38,18 +37,6 @@ def predicted_pixels(trial: Trial) -> Array:
     """(steps, 2, 2): where the network's 3-D guesses for the cube and the tip fall in the picture."""
     guesses_m = np.array([(belief.cube_m, belief.tip_m) for belief in trial.beliefs]).reshape(-1, 2, 3)
     return project(guesses_m, trial.look.view, trial.images[0].shape[:2])
-
-
-def gallery(images: Sequence[Array] | Array, titles: Sequence[str] = (), columns: int = 6) -> Figure:
-    rows = -(-len(images) // columns)
-    figure, grid = _subplots(rows, columns, figsize=(10, rows * (10 / columns + 0.25 * bool(titles))), squeeze=False)
-    for axes in grid.flat:
-        axes.axis("off")
-    for axes, image in zip(grid.flat, images, strict=False):
-        axes.imshow(image, extent=(0, image.shape[1], image.shape[0], 0))
-    for axes, title in zip(grid.flat, titles, strict=False):
-        axes.set_title(title, fontsize=9)
-    return figure
 
 
 def filmstrip(trial: Trial, count: int = 5) -> Figure:
@@ -74,7 +61,8 @@ def filmstrip(trial: Trial, count: int = 5) -> Figure:
 
 def paths_figure(episodes: Mapping[str, Episode]) -> Figure:
     """The tip's path from above and its height over time, coloured by the expert's stage, for each named episode."""
-    figure, grid = _subplots(len(episodes), 2, figsize=(9, 2.7 * len(episodes)), squeeze=False)
+    figure = Picture(9, 2.7 * len(episodes))
+    grid = figure.subplots(len(episodes), 2, squeeze=False)
     for (above, height), (name, episode) in zip(grid, episodes.items(), strict=True):
         tips_m, first = np.array([state.tip_m for state in episode.states]), 0
         for stage, run in groupby(stage_of(state) for state in episode.states):
@@ -94,7 +82,8 @@ def paths_figure(episodes: Mapping[str, Episode]) -> Figure:
 
 def curves_figure(curves: Mapping[str, Array], x_label: str, y_label: str) -> Figure:
     """A few named curves, each against its index."""
-    figure, axes = _subplots(figsize=(7, 2.6))
+    figure = Picture(7, 2.6)
+    axes = figure.subplots()
     for (name, values), colour, dashes in zip(curves.items(), STAGE_COLOURS.values(), ("-", "--", ":"), strict=False):
         axes.plot(values, dashes, color=colour, label=name)
     axes.set(xlabel=x_label, ylabel=y_label)
@@ -107,7 +96,8 @@ def grid_figure(marks: Sequence[Mapping[str, bool]]) -> Figure:
     outcomes: dict[tuple[int, int, bool], list[bool]] = {}
     for number, trial in enumerate(marks):
         outcomes.setdefault(place_of(number), []).append(trial["full"])
-    figure, axes = _subplots(figsize=(4.4, 4.7))
+    figure = Picture(4.4, 4.7)
+    axes = figure.subplots()
     for (row, column, left), results in outcomes.items():
         corners = np.array([(0, 0), (1, 1), (1, 0) if left else (0, 1)]) + (column, row)
         colour = "#56b4e9" if all(results) else "#f0e442" if any(results) else "#d55e00"
@@ -118,9 +108,3 @@ def grid_figure(marks: Sequence[Mapping[str, bool]]) -> Figure:
     axes.set_title(f"Full task: {sum(trial['full'] for trial in marks)} of {len(marks)}")
     axes.set_xlabel("10 cm cells; the arm stands above the top row.\nEach triangle is on the side of its basket.")
     return figure
-
-
-def _subplots(*shape: int, **options: Any) -> tuple[Figure, Any]:
-    figure, axes = plt.subplots(*shape, layout="constrained", **options)
-    plt.close(figure)  # or a notebook would show it twice
-    return figure, axes

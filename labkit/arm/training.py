@@ -14,7 +14,8 @@ from labkit.arm.network import WINDOW, ArmNet, Settings, build, keypoint_feature
 from labkit.core.budget import by_budget
 from labkit.core.training import Report, fit
 
-FRAMES_A_STEP = 16
+FRAMES_A_STEP = 16  # for the heatmap encoder
+CLIPS_A_STEP = 8  # for training end to end
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def recipe_for(budget: str) -> Recipe:
         budget,
         Recipe(160, 32, 20, 64, width=8, hidden=32, end_to_end_frames=64),
         Recipe(16_000, 1024, 4000, 128, width=24, hidden=96, end_to_end_frames=16_000),
-        Recipe(96_000, 3072, 20_000, 256, width=32, hidden=192, end_to_end_frames=1_000_000),
+        Recipe(96_000, 3072, 12_000, 256, width=32, hidden=192, end_to_end_frames=1_000_000),
     )
 
 
@@ -65,10 +66,10 @@ def train_end_to_end(
     """The paper's way: images in, commands out, and one loss at the very end."""
 
     def loss_at(step: int) -> Tensor:
-        images, joints_rad, labels = batches.clips(step, 2 * FRAMES_A_STEP // WINDOW, network.settings.image_px)
+        images, joints_rad, labels = batches.clips(step, CLIPS_A_STEP, network.settings.image_px)
         return labelled_loss(network, network(images, joints_rad), labels)
 
-    return fit(network, loss_at, frames // (2 * FRAMES_A_STEP), lr=5e-4, checkpoints=checkpoints, report=report)
+    return fit(network, loss_at, frames // (CLIPS_A_STEP * WINDOW), lr=5e-4, checkpoints=checkpoints, report=report)
 
 
 def train_encoder(
@@ -119,12 +120,12 @@ def train(
     torch.manual_seed(batches.seed)
     network = build(settings)
     if settings.kind == "paper" or not settings.auxiliary:
-        train_end_to_end(network, batches, recipe.end_to_end_frames, checkpoints, report)
-        return network.eval(), recipe.end_to_end_frames
-    train_encoder(network, batches, recipe, checkpoints, report)
+        steps = len(train_end_to_end(network, batches, recipe.end_to_end_frames, checkpoints, report))
+        return network.eval(), steps * CLIPS_A_STEP * WINDOW
+    steps = len(train_encoder(network, batches, recipe, checkpoints, report))
     errors = keypoint_errors(network, batches, recipe.error_frames)
     train_controller(network, batches, errors, recipe, checkpoints, report)
-    return network.eval(), recipe.frames + recipe.error_frames
+    return network.eval(), steps * FRAMES_A_STEP + len(errors)
 
 
 def account(batches: Batches, budget: str, frames: int) -> dict[str, Any]:

@@ -71,9 +71,9 @@ def run_trial(
 
 
 def film(episode: Episode, seed: int = 0, size_px: int = 256) -> Trial:
-    """Draw an episode that ran without a camera, such as one of the expert's, in a random look."""
+    """Draw an episode that ran without a camera, such as one of the expert's, in a plain look."""
     rng = seeded("arm film", seed)
-    look = draw_look(rng, episode.layout)
+    look = draw_look(rng, episode.layout, WORKCELL.without("colours", "textures", "light", "camera"))
     return Trial(episode, look, [photograph(state, look, rng, size_px) for state in episode.states[:-1]], [])
 
 

@@ -22,6 +22,7 @@ GRIPPER_ACTIONS = (None, "open", "close")  # the paper's three classes; None lea
 ARM_JOINTS = range(1, GRIPPER)
 FINGER_DRIVE, *FINGER_FOLLOWERS = range(GRIPPER + 1, GRIPPER + 7)
 TORQUES_NM = (100, 100, 64, 64, 64, 40)
+GRIP_NM = 1.0  # squeeze harder, and PyBullet's solver no longer converges: the cube then creeps out
 
 
 @dataclass(frozen=True)
@@ -158,5 +159,10 @@ class Workcell:
     def _drive_fingers(self, action: str) -> None:
         target_rad = SHUT_RAD if action == "close" else 0.0
         self.bullet.setJointMotorControl2(
-            self.arm, FINGER_DRIVE, self.bullet.POSITION_CONTROL, targetPosition=target_rad, force=3, maxVelocity=2
+            self.arm,
+            FINGER_DRIVE,
+            self.bullet.POSITION_CONTROL,
+            targetPosition=target_rad,
+            force=GRIP_NM,
+            maxVelocity=2,
         )

@@ -10,7 +10,6 @@ function render({ model, el }) {
     model.get(name),
   );
   const root = add(el, "div", { className: "labkit-replay" });
-  root.dataset.lmSuppressShortcuts = "true"; // or JupyterLab would take the keys for itself
   const screen = add(root, "div", { className: "screen" });
   const picture = add(screen, "img", { alt: "The camera's view of the arm, the cube and the basket" });
   const markers = ["cube", "tip"].map((name) => add(screen, "span", { className: `marker ${name}` }));
@@ -69,6 +68,8 @@ function render({ model, el }) {
     pause();
     draw();
   };
+  // JupyterLab keeps the arrow keys for itself unless the focused element, not its parent, says otherwise.
+  for (const control of root.querySelectorAll("input, button")) control.dataset.lmSuppressShortcuts = "true";
   draw();
   return pause;
 }
