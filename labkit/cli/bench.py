@@ -6,12 +6,12 @@ from typing import Any
 
 from labkit.cli.common import Commands, add_result_options
 
-NAMES = ("render", "maps", "grade")
+NAMES = ("render", "maps", "widget", "grade")
 Rows = list[dict[str, Any]]
 
 
 def register(commands: Commands) -> None:
-    bench = commands.top.add_parser("bench", help="time the renderer, the score maps or the grading")
+    bench = commands.top.add_parser("bench", help="time the renderer, the score maps, their widget or the grading")
     bench.add_argument("name", nargs="?", choices=NAMES, default="render", help="default: %(default)s")
     add_result_options(bench)
     bench.set_defaults(run=run_bench)
@@ -30,6 +30,11 @@ def run_bench(args: argparse.Namespace) -> None:
 
         summary = dict(time_maps())
         rows, keys = [summary], ("backbone",)
+    elif args.name == "widget":
+        from labkit.widgets.bench import time_boxes
+
+        rows, keys = time_boxes(), ("photo",)
+        summary = {"all": rows}
     else:
         from labkit.course.grade_bench import time_grading
 
