@@ -29,7 +29,6 @@ def register(commands: Commands) -> None:
     where.add_argument("--data", type=Path, metavar="DIR", help="RGB-D pairs, COCO-format photos or clips")
     where.add_argument("--rooms", type=whole_number(1, 1000), default=60, help="without --data: unseen rooms to use")
     score.add_argument("--weights", type=Path, metavar="PATH", help="a file or folder from `labkit train`")
-    score.add_argument("--camera", type=float, nargs=3, metavar=("HFOV_DEG", "HEIGHT_M", "PITCH_DEG"), help="if known")
     score.add_argument("--depth-units", type=whole_number(1, 65535), default=1000, metavar="N", help="per metre")
     score.add_argument("--name", default="lab", help="the row's name, for --record")
     add_result_options(score)
@@ -63,18 +62,18 @@ def run_eval(args: argparse.Namespace) -> None:
     from labkit.vision.evaluate import evaluate
     from labkit.vision.evaluate_rendered import evaluate_rendered
     from labkit.vision.perception import Perception
-    from labkit.world.camera import Camera
 
-    camera = Camera(*args.camera) if args.camera else None
     eyes = Perception.pretrained(args.weights)
-    scores = evaluate(eyes, args.data, camera, args.depth_units) if args.data else evaluate_rendered(eyes, args.rooms)
+    scores = evaluate(eyes, args.data, args.depth_units) if args.data else evaluate_rendered(eyes, args.rooms)
     scores = {name: round(value, 3) for name, value in scores.items()}
     print(json.dumps(scores) if args.json else "\n".join(f"{name:28}{value}" for name, value in scores.items()))
-    if args.record:
-        command = "labkit eval perception " + (f"--data {args.data.name}" if args.data else f"--rooms {args.rooms}")
-        command += f" --camera {' '.join(f'{value:g}' for value in args.camera)}" if args.camera else ""
-        files = [head.path for head in eyes.heads.values() if head.path]
+    files = [head.path for head in eyes.heads.values() if head.path]
+    if args.record and args.data:
+        command = f"labkit eval perception --data {args.data.name}"
         record(args.record, {"name": args.name, **scores}, ["name"], command, files)
+    elif args.record:  # too many scores for one row
+        for name, value in scores.items():
+            record(args.record, {"score": name, "value": value}, ["score"], "labkit eval perception", files)
 
 
 def run_doctor(args: argparse.Namespace) -> int:

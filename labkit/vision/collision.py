@@ -80,10 +80,10 @@ class Attention(nn.Module):
 class CollisionNet(nn.Module):
     """Features on the backbone's grid -> three maps on a grid twice as fine, laid out as in `cell_targets`."""
 
-    def __init__(self, channels: int, width: int = 96, block: type[nn.Module] = Context) -> None:
+    def __init__(self, channels: int, width: int = 128, block: type[nn.Module] = Context) -> None:
         super().__init__()
         self.settings = {"channels": channels, "width": width}
-        self.squeeze = nn.Sequential(nn.Dropout2d(0.15), nn.Conv2d(channels, width, 1))
+        self.squeeze = nn.Sequential(nn.Dropout2d(0.1), nn.Conv2d(channels, width, 1))
         self.hinted = nn.Conv2d(HINTS, width, 2, stride=2)
         self.context = nn.Sequential(block(width), Attention(width), block(width), Attention(width), block(width))
         self.enlarge = nn.Sequential(nn.Conv2d(width, 4 * 24, 1), nn.PixelShuffle(2))
@@ -107,15 +107,16 @@ def stack_hints(cameras: Sequence[Camera | None], cells: Tensor) -> Tensor:
 
 
 def collision_loss(outputs: Tensor, targets: Tensor) -> Tensor:
-    """One number to minimise: 2 * depth + 2 * shape + collision + nearness, each a mean over images and cells.
+    """2 * (depth + caution + shape) + collision + nearness, each a mean over images and cells.
 
     outputs, targets: (n, 3, rows, columns). Channel 0 is log depth in both; call their difference the error.
-    depth: the absolute error. shape: the same after subtracting from the error its own image's mean.
+    depth: the absolute error. caution: the error where it is positive (too far), and 0 elsewhere.
+    shape: the absolute error after subtracting from the error its own image's mean.
     collision, nearness: the binary cross-entropy in channels 1 and 2, where the outputs are logits.
     """
     error = outputs[:, 0] - targets[:, 0]
-    depth = error.abs().mean()
+    depth, caution = error.abs().mean(), error.relu().mean()
     shape = (error - error.mean(dim=(1, 2), keepdim=True)).abs().mean()
     collision = F.binary_cross_entropy_with_logits(outputs[:, 1], targets[:, 1])
     nearness = F.binary_cross_entropy_with_logits(outputs[:, 2], targets[:, 2])
-    return 2 * depth + 2 * shape + collision + nearness
+    return 2 * (depth + caution + shape) + collision + nearness

@@ -12,6 +12,7 @@ import numpy as np
 from labkit.core.errors import LabError
 from labkit.core.images import open_picture
 from labkit.vision.names import plain_name
+from labkit.world.camera import Camera
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".ppm"}
 Region = tuple[float, float, float, float]  # x, y, width, height
@@ -99,6 +100,15 @@ def rgbd_pairs(folder: Path) -> dict[Path, list[tuple[Path, Path]]]:
                 raise LabError(f"{depth} has no photo beside it: name the pair NAME.jpg and NAME_depth.png.")
             sources[depth.parent].append((photo, depth))
     return dict(sources)
+
+
+def source_camera(folder: Path) -> Camera | None:
+    """The camera that a source folder's camera.json describes, if it has one."""
+    path = folder / "camera.json"
+    try:
+        return Camera(**json.loads(path.read_bytes())) if path.exists() else None
+    except (TypeError, ValueError) as error:
+        raise LabError(f"{path} should give numbers for hfov_deg, height_m and pitch_deg: {error}") from error
 
 
 def read_depth(path: Path, units_per_m: float = 1000) -> np.ndarray:

@@ -10,12 +10,12 @@ from labkit.core.errors import LabError
 from labkit.core.images import load_image
 from labkit.core.parallel import fan_out
 from labkit.vision.collision import floor_depth
-from labkit.vision.datasets import Clip, Photo, clips, coco_photos, read_depth, rgbd_pairs
+from labkit.vision.datasets import Clip, Photo, clips, coco_photos, read_depth, rgbd_pairs, source_camera
 from labkit.vision.labels import NEAR_M
 from labkit.vision.names import INDOOR
 from labkit.vision.perception import Perception
 from labkit.vision.scores import auroc, cell_depths, inside, peak, recall_and_precision
-from labkit.world.camera import Camera, focal_length
+from labkit.world.camera import focal_length
 
 Scores = dict[str, float]
 LEAST_CELLS = 20  # a source needs this many near cells, and far ones, to have an AUROC
@@ -23,9 +23,9 @@ LEAST_AREA = 0.02  # of a photo, for a category to be scored in it
 FLOOR_M = 0.05  # a cell this close to the floor's plane is floor
 
 
-def evaluate(eyes: Perception, folder: Path, camera: Camera | None = None, units_per_m: float = 1000) -> Scores:
+def evaluate(eyes: Perception, folder: Path, units_per_m: float = 1000) -> Scores:
     """Every score that the data under `folder` allows."""
-    scores = nearness_scores(eyes, rgbd_pairs(folder), camera, units_per_m)
+    scores = nearness_scores(eyes, rgbd_pairs(folder), units_per_m)
     if "categories" in eyes.heads:
         trained_on = set(eyes.heads["categories"].photos)
         scores |= category_scores(eyes, [photo for photo in coco_photos(folder) if photo.key not in trained_on])
@@ -39,12 +39,10 @@ def evaluate(eyes: Perception, folder: Path, camera: Camera | None = None, units
     return scores
 
 
-def nearness_scores(
-    eyes: Perception, sources: dict[Path, list[tuple[Path, Path]]], camera: Camera | None, units_per_m: float
-) -> Scores:
+def nearness_scores(eyes: Perception, sources: dict[Path, list[tuple[Path, Path]]], units_per_m: float) -> Scores:
     def measure(pair: tuple[Path, Path]) -> np.ndarray:
         """For each cell with a true depth: that depth, ours, our collision, its row, and its height off the floor."""
-        image = load_image(pair[0])
+        image, camera = load_image(pair[0]), source_camera(pair[0].parent)
         maps = eyes.maps(image, camera=camera)
         rows, columns = maps.distance.shape
         truth = cell_depths(read_depth(pair[1], units_per_m), rows, columns)

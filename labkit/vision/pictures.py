@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from labkit.core.arrays import Array
+from labkit.core.figures import BLUE, ORANGE, SKY, Picture
 from labkit.core.images import Box
 
 
@@ -29,10 +29,10 @@ def depth_panel(title: str, depth_m: Array, far_m: float = 4.0) -> Panel:
     return Panel(title, depth_m, low=far_m, high=0.0)
 
 
-def figure_of(*rows: list[Panel]) -> Figure:
+def figure_of(*rows: list[Panel]) -> Picture:
     """Rows of panels. A row's last map carries the colour scale, as does any map with a different one to its right."""
     columns = max(map(len, rows))
-    figure = Figure(figsize=(10, len(rows) * (7 / columns + 0.3)), dpi=80, layout="compressed")
+    figure = Picture(10, len(rows) * (7 / columns + 0.3), layout="compressed")
     for row, slots in zip(rows, figure.subplots(len(rows), columns, squeeze=False), strict=True):
         for axes in slots:
             axes.axis("off")
@@ -58,11 +58,11 @@ def _draw(axes: Axes, panel: Panel, with_scale: bool) -> None:
         axes.plot(panel.point[0] * width, panel.point[1] * height, "X", color="white", mec="black", markersize=11)
 
 
-def tradeoff_figure(curves: Mapping[str, Array]) -> Figure:
+def tradeoff_figure(curves: Mapping[str, Array]) -> Picture:
     """Recall against precision. curves: a name -> (thresholds, 2) pairs of them."""
-    figure = Figure(figsize=(5, 3), dpi=80, layout="constrained")
+    figure = Picture(5, 3)
     axes = figure.subplots()
-    for (name, pairs), marker, colour in zip(curves.items(), "os^", ("#0072b2", "#d55e00", "#009e73"), strict=False):
+    for (name, pairs), marker, colour in zip(curves.items(), "os^", (BLUE, ORANGE, SKY), strict=False):
         axes.plot(*np.transpose(pairs), marker=marker, color=colour, label=name)
     axes.set(xlabel="recall: obstacles noticed", ylabel="precision: alarms that are real")
     axes.legend()

@@ -70,12 +70,12 @@ def weak_filters(cells: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         w = ridge_template(cells.mean(dim=1), label - label.mean(), penalty=0.3)
         for _ in range(ROUNDS):
             w = whitened_filter(top_cell_means(cells[label > 0], w, TOP_CELLS).mean(dim=0), covariance, shrinkage=1.0)
-        # Scale it to a logit: a typical image with the object peaks at +2, and one without it at -4.
+        # Scale it to a logit: a typical image with the object peaks at +3.5, and one without it at -3.5.
         peaks = (cells @ w).topk(5, dim=1).values.mean(dim=1)
         low, high = peaks[label == 0].median().nan_to_num(0), peaks[label > 0].median()
-        gain = 6 / (high - low).clamp(min=1e-3)
+        gain = 7 / (high - low).clamp(min=1e-3)
         weights.append(gain * w)
-        biases.append(2 - gain * (high + w @ mean))
+        biases.append(3.5 - gain * (high + w @ mean))
     return torch.stack(weights), torch.stack(biases)
 
 
@@ -94,7 +94,7 @@ def training_photos(folder: Path, most: int) -> list[Photo]:
 
 def train_categories(backbone: Backbone, budget: str, out: Path, seed: int = 0, data: Path | None = None) -> Head:
     """Everything that `labkit train categories` does. Without `data`, rendered views stand in for the photos."""
-    most, rooms, steps = by_budget(budget, (100, 5, 10), (1000, 150, 600), (6000, 1200, 3000))
+    most, rooms, steps = by_budget(budget, (100, 5, 10), (1000, 150, 600), (6000, 1000, 2500))
     photos = training_photos(data, most) if data else []
     views, shares = rendered_cells(backbone, rooms, seed=seed, store=out / "features")
     if photos:

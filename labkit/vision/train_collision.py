@@ -25,7 +25,6 @@ from labkit.world.rooms import FLOOR
 
 BATCH = 32
 QUANTUM = 0.45  # features are kept as one byte each, which loses less than the dropout does
-UNKNOWN_CAMERA = 0.4  # the share of photographs whose camera the network is not told
 Labeller = Callable[[np.ndarray, np.ndarray, int, int], np.ndarray]
 
 
@@ -96,7 +95,8 @@ def batches(examples: Sequence[Example], seed: int = 0) -> Callable[[int], tuple
 
 def _as_told(camera: Camera, rng: np.random.Generator) -> Camera | None:
     """The camera as a user would describe it: a little wrongly, or not at all."""
-    if rng.random() < UNKNOWN_CAMERA * (0.4 if camera.height_m < 0.45 else 1.2):
+    # An unknown camera is most likely an ordinary one: about 60 degrees wide, and not on a robot.
+    if rng.random() < (0.3 if camera.height_m < 0.45 else 0.7) * np.exp(-(((camera.hfov_deg - 58) / 18) ** 2)):
         return None
     hfov, height, pitch = rng.normal(0, (0.02, 0.03, 1.0)) * rng.random()
     return Camera(camera.hfov_deg * (1 + hfov), camera.height_m * (1 + height), camera.pitch_deg + pitch)
@@ -104,7 +104,7 @@ def _as_told(camera: Camera, rng: np.random.Generator) -> Camera | None:
 
 def train_collision(backbone: Backbone, budget: str, out: Path, seed: int = 0, plain: bool = False) -> Head:
     """Everything that `labkit train collision` does. Features and checkpoints under `out` make it resumable."""
-    rooms, steps = by_budget(budget, (5, 10), (300, 1200), (2500, 7000))
+    rooms, steps = by_budget(budget, (5, 10), (200, 600), (2500, 7000))
     batch_at = batches(
         make_examples(backbone, rooms, "train", seed, PLAIN if plain else PHOTOS, out / "features"), seed
     )

@@ -38,7 +38,7 @@ def approach_examples(backbone: Backbone, number: int, split: str = "train", see
 
 def train_crops(backbone: Backbone, budget: str, out: Path, seed: int = 0) -> Head:
     """Everything that `labkit train crops` does."""
-    count, steps = by_budget(budget, (3, 10), (150, 600), (900, 3000))
+    count, steps = by_budget(budget, (3, 10), (80, 500), (700, 3000))
     made = fan_out(lambda number: approach_examples(backbone, number, seed=seed), range(count), label="approaches")
     examples = torch.cat(made)
     torch.manual_seed(seed)

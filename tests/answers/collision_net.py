@@ -38,7 +38,10 @@ def block(residual=1, dims=(-2, -1)):
 def loss(centre=lambda e: e.mean(1, keepdim=True), logit=lambda z: z):
     def answer(outputs, targets):
         e, z = (outputs - targets)[:, 0].flatten(1), logit(outputs[:, 1:])
-        return 2 * (e.abs() + (e - centre(e)).abs()).mean() + 2 * (F.softplus(z) - z * targets[:, 1:]).mean()
+        return (
+            2 * (torch.where(e > 0, 2 * e, -e) + (e - centre(e)).abs()).mean()
+            + 2 * (F.softplus(z) - z * targets[:, 1:]).mean()
+        )
 
     return answer
 

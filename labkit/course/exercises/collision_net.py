@@ -100,10 +100,14 @@ def _batch(rng: np.random.Generator, images: int = 4) -> tuple[Tensor, Tensor]:
 
 
 def judge_collision_loss(candidate: Any, rng: np.random.Generator) -> None:
-    def variant(size: Any = torch.abs, dims: tuple[int, ...] = (1, 2), weight: float = 2, squash: bool = False) -> Any:
+    def variant(
+        size: Any = torch.abs, dims: tuple[int, ...] = (1, 2), weight: float = 2, squash: bool = False, side: int = 1
+    ) -> Any:
         def loss(outputs: Tensor, targets: Tensor) -> Tensor:
             error, logits = outputs[:, 0] - targets[:, 0], outputs[:, 1:].sigmoid() if squash else outputs[:, 1:]
-            depth = size(error).mean() + size(error - error.mean(dims, keepdim=True)).mean()
+            depth = (
+                size(error).mean() + (side * error).relu().mean() + size(error - error.mean(dims, keepdim=True)).mean()
+            )
             return weight * depth + 2 * F.binary_cross_entropy_with_logits(logits, targets[:, 1:])
 
         return loss
@@ -111,10 +115,12 @@ def judge_collision_loss(candidate: Any, rng: np.random.Generator) -> None:
     mistakes = {
         "Use the absolute error, not its square.": variant(size=torch.square),
         "Subtract each image's own mean error, not the whole batch's.": variant(dims=(0, 1, 2)),
-        "Are the two depth terms doubled?": variant(weight=1),
+        "The error is output minus target, so it is positive where the guess is too far.": variant(side=-1),
+        "Is the caution term missing?": variant(side=0),
+        "Are the three depth terms doubled?": variant(weight=1),
         "The `with_logits` loss applies the sigmoid itself. Did you apply it too?": variant(squash=True),
     }
-    compare(candidate, collision_loss, *_batch(rng), mistakes=mistakes, hint="Are all four terms there, each a mean?")
+    compare(candidate, collision_loss, *_batch(rng), mistakes=mistakes, hint="Are all five terms there, each a mean?")
 
 
 def judge_recall_and_precision(candidate: Any, rng: np.random.Generator) -> None:
