@@ -120,7 +120,7 @@ def _grade(args: argparse.Namespace) -> None:
             print(f"best of {len(each.passed_over) + 1} files: {each.submission.student!r} {each.submission.file!r}")
     score, possible = sum(each.score for each in grades), sum(each.possible for each in grades)
     students = len({each.submission.student for each in grades})
-    print(f"Students: {students}. Points: {score} of {possible}. To repeat this run: --seed {seed}")
+    print(f"Students: {students}. Points: {score} of the {possible} handed in. To repeat this run: --seed {seed}")
     print("Wrote", ", ".join(map(str, written)))
 
 

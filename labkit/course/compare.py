@@ -106,14 +106,13 @@ def _array_difference(got: Any, wanted: Any, tolerance: float, inputs: Mapping[s
     if not wrong.any():
         return ""
     index = tuple(int(i) for i in np.argwhere(wrong)[0])
-    places = [
-        f"{name} = {float(_as_array(value)[index]):.4g}"
-        for name, value in inputs.items()
-        if isinstance(value, np.ndarray | torch.Tensor | float) and np.shape(value) == ours.shape
-    ]
-    place = ", ".join(places) or (f"index {list(index)}" if index else "")
+    arrays = {name: _as_array(v) for name, v in inputs.items() if isinstance(v, np.ndarray | torch.Tensor)}
+    place = f"index {list(index)}" if index else ""
+    if ours.ndim == 1 and arrays and all(array.shape == ours.shape for array in arrays.values()):  # element by element
+        place = ", ".join(f"{name} = {float(array[index]):.4g}" for name, array in arrays.items())
     start = f"At {place} you" if place else "You"
-    return f"{start} returned {float(theirs[index]):.5g}, expected {float(ours[index]):.5g}."
+    shown = [str(each[index]) if each.dtype == bool else f"{float(each[index]):.5g}" for each in (theirs, ours)]
+    return f"{start} returned {shown[0]}, expected {shown[1]}."
 
 
 def _as_array(value: Any) -> np.ndarray:

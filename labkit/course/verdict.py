@@ -18,6 +18,16 @@ from labkit.course.exercise import Exercise, Mistake
 SLOW_RATIO = 20  # an answer is slow at this many times the reference's time,
 SLOW_FLOOR_S = 0.002  # unless it is still too quick to time reliably
 
+# Words in a library's error that point a beginner the wrong way, or nowhere -> what is more likely to help.
+ADVICE = {
+    "truth value of an array": "`min`, `max`, `if` and `and` take one value. Try `np.minimum`, `np.where` or `&`.",
+    "only integer scalar arrays": "To compare element by element use `np.maximum`: `np.max` takes an axis there.",
+    "bitwise_xor": "Python's power is `**`, not `^`.",
+    "mismatch in its core dimension": "Print both shapes. If the points are rows, `R @ p` becomes `points @ R.T`.",
+    "Expected target size": "`cross_entropy` wants (examples, classes): merge batch and time with `.flatten(0, 1)`.",
+    "Expected 3D (unbatched) or 4D": "An axis has gone missing. Does a mean or a sum need `keepdim=True`?",
+}
+
 Outcome = Literal["passed", "unfinished", "wrong", "error", "reference"]
 
 
@@ -68,7 +78,8 @@ def explain(error: BaseException, module: str) -> str:
         return f"{text}\nDo your arguments, and what you return, match the docstring?"
     frame, number = frames[-1]
     line = linecache.getline(frame.f_code.co_filename, number).strip()
-    return f"{text}\nin {frame.f_code.co_name}, line {number} of its cell:\n    {line}"
+    advice = "".join(f"\n{tip}" for words, tip in ADVICE.items() if words in text)
+    return f"{text}\nin {frame.f_code.co_name}, line {number} of its cell:\n    {line}{advice}"
 
 
 def _slowdown(exercise: Exercise, answer: Any) -> float | None:

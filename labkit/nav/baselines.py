@@ -16,7 +16,7 @@ from labkit.nav.senses import COLLISION, GOAL
 def best_bearing(scores: Array, hfov_deg: Array) -> Array:
     """The direction of each map's highest cell: radians from straight ahead, left positive.
 
-    scores: (robots, rows, columns). If several cells tie for the highest, take the mean of their columns.
+    scores: (robots, rows, columns). If cells tie for the highest, take their mean column, counting every cell.
     hfov_deg: (robots,). The centre of column j is at u = 2 (j + 0.5) / columns - 1, from -1 (left edge) to 1,
         and a pinhole camera sees it at the angle -arctan(u tan(hfov / 2)).
     """

@@ -19,7 +19,7 @@ STRAIGHT, STOP = 3, 7
 
 
 def drive(poses: Array, turn_rad: Array, forward_m: Array) -> Array:
-    """New poses after each robot turns on the spot and then drives straight ahead.
+    """New poses after each robot turns and then drives straight ahead.
 
     poses: (robots, 3) x, y and heading; heading 0 looks along x, and left is positive. Leave this array unchanged.
     turn_rad, forward_m: (robots,).

@@ -25,7 +25,7 @@ PHOTOS = {
 
 
 def fade(t: Array) -> Array:
-    """Perlin's easing curve 6t^5 - 15t^4 + 10t^3: from 0 to 1, level at both ends."""
+    """Perlin's easing curve, 6 t**5 - 15 t**4 + 10 t**3: from 0 to 1, level at both ends."""
     return t**3 * (t * (6 * t - 15) + 10)
 
 

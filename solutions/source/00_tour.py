@@ -136,6 +136,8 @@ Markdown(results.markdown(unseen) + "\n\n" + results.table("arm"))
 # | 04, 05 | the rewards, the rollouts and the policy that drives |
 # | 07, 08 | the arm's demonstrations and its network |
 #
+# The number 06 is kept for putting the navigator on a robot, which the course does not cover yet.
+#
 # Each lesson has a few short exercises. You write a function, and the next cell checks it and says what is wrong. Once
 # it passes, the rest of the lesson runs on your code. Until then the lesson borrows ours and says so, which means that
 # "Run All" always reaches the end. Each lesson stands alone, and this cell shows your progress in all of them.

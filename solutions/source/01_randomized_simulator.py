@@ -249,16 +249,18 @@ for trained_on, table in tables.items():
     for tested_on, (features, is_floor) in tests.items():
         accuracy = ((features @ weights > 0.5) == is_floor).mean()
         print(f"trained on {trained_on:10} tested on {tested_on:10} {accuracy:.0%} of pixels right")
+print(f"Always answering 'not floor' gets {1 - is_floor.mean():.0%}.")
 
 # %% [markdown] tags=["question"]
-# **Written answer.** What did you predict, and what did your seed give? Then change `tables` so that only the light
-# is randomised in the "fixed" rooms. Does that close the gap? Explain in three or four sentences.
+# **Written answer.** What did you predict, and what did your seed give? Then add
+# `"light only": ROOMS.without("colours", "textures", "shadows", "camera")` to `tables`. Tested on randomised rooms, how
+# does that detector compare with the other two? Explain in three or four sentences.
 
 # %% [markdown] tags=["answer"]
 # Trained and tested on the fixed look, the detector scores highest, because one colour gives the floor away. The same
 # detector is the worst on randomised rooms, where that colour means nothing. Training on randomised rooms gives up
 # accuracy on the fixed look, but holds on both: it leans on the pixel's row, a cue that survives. Randomising the light
-# alone closes only part of the gap, since the floor is still the brown thing.
+# alone lands between the two, since the floor is still the brown thing.
 
 # %% [markdown]
 # ## What the papers did

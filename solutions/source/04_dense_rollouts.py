@@ -40,6 +40,9 @@ lesson = Lesson("04_dense_rollouts", budget, student, solved=True)
 check = lesson.check
 
 # %% [markdown]
+# A **policy** is a rule that picks an action from what the robot sees. A **state** is the robot's situation at one
+# step, and an **episode** is one drive from start to end.
+#
 # A **scenario** is a room, a goal and a start. An `Arena` holds many, and moves all their robots at once: `which` says
 # which scenario each robot is in. To keep perception out of it, today's maps are **perfect**, computed from the room's
 # geometry, at the 6 x 12 cells that a policy sees.
@@ -70,7 +73,7 @@ from labkit.nav.motion import drive
 drive = check(drive)
 
 # %% [markdown]
-# Repeat each action six times. The robot cannot turn on the spot, so even its tightest circle needs room.
+# Repeat each action six times. Every turn is followed by 0.2 m forward, so even the tightest circle needs room.
 
 # %%
 path = [np.zeros((STOP, 3))]
@@ -84,9 +87,9 @@ plt.show()
 # %% [markdown]
 # ## The obvious policy
 #
-# Classic visual servoing turns towards the part of the image that best matches the goal. That needs the direction of
-# a map's cell, which is lesson 01's pinhole in reverse. If $u$ is the cell's place, from -1 at the left edge to 1 at
-# the right, and the camera spans the angle $\phi$, its bearing is
+# Classic *visual servoing* steers straight from the image: it turns towards the part that best matches the goal.
+# That needs the direction of a map's cell, which is lesson 01's pinhole in reverse. If $u$ is the cell's place,
+# from -1 at the left edge to 1 at the right, and the camera spans the angle $\phi$, its bearing is
 #
 # $$\beta = -\arctan\big(u \tan(\phi/2)\big)$$
 #
@@ -100,7 +103,7 @@ best_bearing = check(best_bearing)
 
 # %% [markdown]
 # `matching` takes the turn nearest to your bearing. With `avoid=True` it is the paper's second baseline, which adds the
-# free-space map to the goal map before looking for the peak. Will that help?
+# free-space map (1 minus the collision map) to the goal map before looking for the peak. Will that help?
 
 # %%
 baselines = {

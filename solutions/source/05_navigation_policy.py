@@ -18,7 +18,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from IPython.display import Markdown
+from IPython.display import Markdown, display
 
 from labkit import Navigator, Perception
 from labkit.core import results
@@ -80,14 +80,15 @@ stack_maps = check(stack_maps)
 
 # %% [markdown]
 # This is your stack just after that drive's sharpest turn. A turn to the left moves everything to the right, which is
-# a positive flow in x. Where the camera sees something new, there is no flow.
+# a positive flow in x (red); a turn to the right gives a negative one (blue). Whatever is newly in view has no flow.
 
 # %%
 maps = torch.from_numpy(example.maps)[:, None]  # (steps, 1 robot, 5, rows, columns)
 stacked = stack_maps(maps[:, :, OBSTACLE], maps[:, :, GOAL], maps[:, :, FLOW_X:], maps[0][:, [OBSTACLE, GOAL]])
 step = 1 + int(np.abs(np.diff(example.poses[:, 2])).argmax())
-names = ["obstacles now", "obstacles before", "goal now", "goal before", "flow x", "flow y"]
-gallery(stacked[step, 0].numpy(), names, columns=3)
+channels = stacked[step, 0].numpy()
+display(gallery(channels[:4], ["obstacles now", "obstacles before", "goal now", "goal before"], limits=(0, 1)))
+gallery(channels[4:], ["flow x", "flow y"], cmap="RdBu_r", limits=(-0.7, 0.7))
 
 # %% [markdown]
 # ## A memory that is a map
@@ -109,7 +110,8 @@ ConvLSTMCell = check(ConvLSTMCell)
 # %% [markdown]
 # ## Eight numbers that are nearly the same
 #
-# Near the goal all eight returns are high, and far from it all are low. What decides the action is the small
+# The network predicts lesson 04's returns divided by 40, the value of arriving, so its Q-values lie between 0 and 1.
+# Near the goal all eight are high, and far from it all are low. What decides the action is the small
 # differences between them. A **dueling** head predicts the two parts separately, as a value $V$ for the state and an
 # advantage $A_a$ for each action $a$:
 #
@@ -167,7 +169,7 @@ policy = QPolicy(Design("convlstm", flow=True, graded=True), cell=ConvLSTMCell, 
 
 batches: list[list[Rollout]] = []
 arrivals: list[float] = []
-curve = LiveCurve("Driving in training rooms, with some random actions", label="share that arrive", x_label="round")
+curve = LiveCurve("While exploring", label="share that arrive", x_label="round")
 for number in rounds(policy, recipe.rounds, lesson.checkpoints, (policy.design, recipe), arrivals, report=curve):
     rng = seeded("nav round", lesson.seed, number)
     arena = Arena(training_scenarios(recipe.episodes, rng, recipe.rooms))
@@ -209,7 +211,7 @@ ScoreMap.of_episode(pairs[0][1], Navigator(policy, eyes))
 # Take one thing away from your trained policy at a time: its memory, the flow, or the obstacle map. This runs on the
 # spoiled geometry maps, so that there is time for many episodes.
 #
-# **Predict first.** Put the three in order, from the smallest loss to the largest.
+# **Predict first.** Put the three in order, from the smallest drop in success to the largest.
 
 
 # %%

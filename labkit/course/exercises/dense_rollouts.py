@@ -36,8 +36,8 @@ def judge_best_bearing(candidate: Any, rng: Generator) -> None:
     scores, hfov_deg = rng.random((5, 6, 12)), rng.uniform(50, 80, 5)
     hint = "Is the field of view in radians, and do you use the cell's centre?"
     compare(candidate, best_bearing, scores, hfov_deg, mistakes=mistakes, hint=hint)
-    scores[:, 2, 3:6] = scores[:, 3, 3:6] = 2
-    compare(candidate, best_bearing, scores, hfov_deg, hint="Several cells tie here: take the mean of their columns.")
+    scores[:, 2, 3:7] = scores[:, :, 3] = 2
+    compare(candidate, best_bearing, scores, hfov_deg, hint="Cells tie here: take their mean column, counting each.")
 
 
 def judge_collision_reward(candidate: Any, rng: Generator) -> None:
