@@ -111,6 +111,13 @@ def test_flow_has_the_sign_and_size_of_a_shift(eyes, photo):
     assert np.abs(eyes.flow(now, now)).mean() < 0.003 and np.abs(eyes.flow(blank, blank)).max() < 1e-4
 
 
+def test_features_survive_a_camera_that_reuses_its_buffer(eyes, photo):
+    buffer = photo[:126, :168].copy()
+    features = eyes.encode([buffer])[0]
+    buffer[:] = 0
+    assert np.array_equal(features.small, photo[:126, :168])
+
+
 def test_a_named_object_is_found_in_a_real_photo_and_absent_ones_are_not(eyes, photo):
     found = eyes.maps(photo, eyes.goal_from_category("motorbike")).goal
     assert inside(peak(found), [(0.15, 0.15, 0.78, 0.75)]) and found.max() > 0.5

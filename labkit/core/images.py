@@ -22,6 +22,7 @@ Box = tuple[int, int, int, int]  # x0, y0, x1, y1 in pixels; x1 and y1 are exclu
 Source = str | PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 
 register_heif_opener()
+warnings.filterwarnings("ignore", module=r"PIL\.")  # Pillow warns of sizes below our limit, and of odd metadata
 
 
 def load_image(source: Source) -> np.ndarray:
@@ -55,10 +56,7 @@ def open_picture(source: Source) -> Image.Image:
     too_large = f"{name} is past the limit of {MAX_PIXELS // 10**6} megapixels: save a smaller copy."
     Image.init()
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),  # Pillow warns of sizes below our limit, and of odd metadata
-            Image.open(file, formats=[kind for kind in FORMATS if kind in Image.OPEN]) as picture,
-        ):
+        with Image.open(file, formats=[kind for kind in FORMATS if kind in Image.OPEN]) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise LabError(too_large)
             return ImageOps.exif_transpose(picture)
@@ -101,7 +99,5 @@ def check_box(box: Sequence[float] | np.ndarray, width: int, height: int) -> Box
 
 
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Resample a uint8 image to a new size, with anti-aliasing."""
-    if image.shape[:2] == (height, width):
-        return image
+    """Resample a uint8 image to a new size, with anti-aliasing. The result is always a copy."""
     return np.array(Image.fromarray(image).resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3))

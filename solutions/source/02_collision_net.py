@@ -49,7 +49,7 @@ check = lesson.check
 
 # %%
 photo, _, photo_depth = motorcycle()
-shot = room_shots(0, "dev")[1]  # one rendered view, with its camera
+shot = room_shots(6, "dev")[4]  # one rendered view, with its camera
 frame, camera = shot.frame, shot.camera
 figure_of(
     [Panel("a real photo", photo), Panel("a rendered view", frame.rgb), depth_panel("its depth (m)", frame.depth)]
@@ -224,7 +224,7 @@ saved = save_head(mine.heads["collision"], lesson.folder)  # later lessons can d
 
 # %%
 panels = []
-for each in room_shots(5, "dev")[:3]:
+for each in room_shots(11, "dev")[3:6]:
     maps = mine.maps(each.frame.rgb, camera=each.camera)
     truth = cell_targets(each.frame.depth, each.frame.ids > FLOOR, 18, 24)[1]
     guesses = [Panel("your collision map", maps.collision), depth_panel("your distance (m)", maps.distance)]
@@ -274,7 +274,8 @@ def show_alarms(threshold: float) -> None:
 show_alarms(0.5)
 
 # %%
-interact(show_alarms, threshold=FloatSlider(0.2, min=0.05, max=0.95, step=0.05, continuous_update=False))
+slider = interact(show_alarms, threshold=FloatSlider(0.2, min=0.05, max=0.95, step=0.05, continuous_update=False))
+
 # %% [markdown]
 # ## 7. Your experiment: break the randomisation
 #
@@ -312,9 +313,12 @@ guessed = [depth_panel(name, distance, 5) for name, distance in distances.items(
 figure_of([Panel("photo", photo), depth_panel("true depth (m)", true_m, 5), *guessed])
 
 # %% [markdown]
-# One photo is an anecdote, and your seed may tell a different one from your neighbour's. Here are the same
-# comparisons over 94 real photos with depth. *AUROC* is the chance that a cell within 1 m is ranked nearer than one
-# beyond it: 0.5 is guessing. Look at the other backbones too: what matters more, the backbone or the randomisation?
+# This photo was taken through a narrow lens, 41 degrees wide. That makes things look nearer than they are, and the
+# networks were not told. One photo is an anecdote, and your seed may tell a different one from your neighbour's.
+#
+# Here is the same comparison over 94 real photos with depth; "class" is the budget that you just trained with. *AUROC*
+# is the chance that a cell within 1 m is ranked nearer than one beyond it, so 0.5 is guessing. What matters most: the
+# randomisation, the backbone, or knowing the camera?
 
 # %%
 columns = ("name", "nearness_auroc", "recall", "precision")
@@ -339,7 +343,7 @@ Markdown(markdown([{column: row[column] for column in columns} for row in rows("
 
 # %%
 my_photo = ""  # such as "room.jpg"
-image = load_image(my_photo) if my_photo else photo[250:, 150:550]
+image = load_image(my_photo) if my_photo else photo
 maps = mine.maps(image)
 figure_of([Panel("photo", image), depth_panel("distance (m)", maps.distance), Panel("collision", maps.collision)])
 

@@ -248,7 +248,7 @@ def pointing(filters: torch.Tensor) -> float:
     return (test_shares.gather(1, best)[:, 0] > 0)[test_shares.mean(dim=1) > 0.02].float().mean().item()
 
 
-def learn(labels: torch.Tensor, title: str, count: int = 10, rounds: int = 8) -> torch.Tensor:
+def learn(labels: torch.Tensor, title: str, count: int = 10, rounds: int = 5) -> torch.Tensor:
     curve = LiveCurve(title, label="pointing", x_label="round")
     filters = torch.stack([ridge_template(cells.mean(dim=1), has - has.mean(), 0.3) for has in labels.float().T])
     for number in range(1, rounds + 1):
@@ -287,7 +287,8 @@ show_category("chair")
 # Try the others. Which category is confused with which, and do the two tend to appear together, or look alike?
 
 # %%
-interact(show_category, category=Dropdown(options=INDOOR, value="teddy bear"))
+chooser = interact(show_category, category=Dropdown(options=INDOOR, value="teddy bear"))
+
 # %% [markdown]
 # ## 4. Your experiment: careless labels
 #
@@ -320,10 +321,10 @@ print(f"pointing: {pointing(filters):.0%} with true labels, {pointing(careless_f
 # ## The shipped category maps
 #
 # The lab's filters come from the same turns on a few hundred real COCO photos, and it knows more names than ten. They
-# are scaled so that an absent object gives a low map. There is a motorcycle in this photo, and no toilet.
+# are scaled so that an absent object gives a low map. There is a motorcycle in this photo, but no sofa or toilet.
 
 # %%
-maps = {name: eyes.maps(left, eyes.goal_from_category(name)).goal for name in ("Motorbike", "bench", "toilet")}
+maps = {name: eyes.maps(left, eyes.goal_from_category(name)).goal for name in ("Motorbike", "sofa", "toilet")}
 figure_of([Panel("photo", left), *(Panel(f"{name}: highest {m.max():.2f}", m) for name, m in maps.items())])
 
 # %% [markdown]
