@@ -117,8 +117,9 @@ paper_frames = by_budget(budget, 32, 1600, 16_000)
 losses = train_end_to_end(paper, batches, paper_frames, lesson.checkpoints, LiveCurve("The paper's network"))
 
 # %% [markdown]
-# The loss falls, but has it learnt to *see*? Give it each clip's own images, and then another clip's. If it uses the
-# images, the wrong ones must make its guess of the cube's position much worse.
+# That was only a taste of training, so do not expect much of the curve. Has the network begun to *see*? Give it each
+# clip's own images, and then another clip's. If it uses the images, the wrong ones must make its guess of the cube's
+# position much worse.
 
 # %%
 clips, joints_rad, labels = batches.clips(step=-1, count=by_budget(budget, 2, 32, 64), size_px=256)
@@ -128,10 +129,10 @@ for name, shown in (("its own images", clips), ("the wrong images", clips.roll(1
     print(f"With {name}, the cube is {100 * POSITION_UNIT_M * miss.norm(dim=-1).mean():.1f} cm off on average.")
 
 # %% [markdown]
-# A grasp needs about 2 cm. The paper's network gets there, after 200,000 to a million frames. Why so slowly? The cube
-# is some 80 of 65,536 pixels, and the loss only says "your answer is 10 cm off", never *which pixels* mattered. Each
-# stride also throws away position, so "where" must be learnt anew for every part of the image. The joint angles are a
-# much easier way to lower the loss, and the network takes that first.
+# A grasp needs about 2 cm. The paper reports that this network takes 200,000 to a million frames to do the task. Why so
+# many? The cube is some 100 of 65,536 pixels, and the loss only says "your answer is 10 cm off", never *which pixels*
+# mattered. And as the strides shrink the image to a single cell, "where" must be recoded into channels, and learnt anew
+# for every part of the image.
 #
 # ## 2. Say where things are
 #
@@ -268,12 +269,12 @@ Markdown(markdown(rows))
 # `table` to `run_trial`.
 
 # %% [markdown] tags=["answer"]
-# I predicted that 25 cm would do little harm and that 60 cm would cost the grasp before the vicinity. The controller
-# steers by the *difference* between the cube and the fingers in the image, and that is zero at a grasp wherever the
-# camera stands, so a moderate move only bends the approach. From far to the side, "left in the image" no longer means
-# "left on the table", the fingers look closer together than they are, and a basket can leave the picture. Randomisation
-# gives robustness inside its ranges and a little beyond; it promises nothing farther out. Twelve trials can show only
-# large differences.
+# I predicted that 25 cm would do little harm, which held, and that 60 cm would break everything, which did not: the arm
+# still reached and grasped most cubes, and lost the most on the full task. The controller steers by the *difference*
+# between the cube and the fingers in the image, and that is zero at a grasp wherever the camera stands, so a moved
+# camera mostly bends the approach. The basket is harder: the gripper must stop *above* it, and how that looks depends
+# on the viewpoint. Randomisation gives robustness inside its ranges and a little beyond; it promises nothing farther
+# out. Twelve trials can show only large differences.
 
 # %% [markdown]
 # ## The paper, and where the lab differs
