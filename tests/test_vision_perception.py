@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from ipywidgets import FloatSlider
 from safetensors.torch import load_file
 
 from labkit import Camera, LabError, Perception
@@ -11,9 +12,10 @@ from labkit.vision import backbone
 from labkit.vision.dino import Dino
 from labkit.vision.evaluate_rendered import evaluate_rendered
 from labkit.vision.names import INDOOR
-from labkit.vision.pictures import motorcycle
+from labkit.vision.pictures import Panel, figure_of, motorcycle
 from labkit.vision.scores import cell_depths, inside, peak
 from labkit.vision.views import room_shots
+from labkit.widgets.redrawn import redrawn
 
 DTYPES = (torch.float32, torch.bfloat16)
 CRATE = (530, 180, 615, 255)  # a box on the shelves behind the motorcycle
@@ -164,3 +166,11 @@ def test_wrong_weights_say_why(tmp_path):
     save_weights(tmp_path / "crops.safetensors", {"x": torch.zeros(1)}, "perception", settings)
     with pytest.raises(LabError, match="does not fit"):
         Perception.pretrained(tmp_path)
+
+
+def test_a_redrawn_picture_follows_its_control():
+    slider = FloatSlider(0.2)
+    _, image = redrawn(lambda value: figure_of([Panel("", np.full((2, 2), value))]), slider).children
+    before = bytes(image.value)
+    slider.value = 0.8
+    assert before.startswith(b"\x89PNG") and bytes(image.value) != before

@@ -27,6 +27,7 @@ def register(commands: Commands) -> None:
     score = commands.eval.add_parser("perception", help="score the maps on real data, or in simulated rooms")
     where = score.add_mutually_exclusive_group()
     where.add_argument("--data", type=Path, metavar="DIR", help="RGB-D pairs, COCO-format photos or clips")
+    where.add_argument("--speed", action="store_true", help="time these weights, as `labkit bench maps` does")
     where.add_argument("--rooms", type=whole_number(1, 1000), default=60, help="without --data: unseen rooms to use")
     score.add_argument("--weights", type=Path, metavar="PATH", help="a file or folder from `labkit train`")
     score.add_argument("--depth-units", type=whole_number(1, 65535), default=1000, metavar="N", help="per metre")
@@ -58,12 +59,19 @@ def run_train(args: argparse.Namespace) -> None:
 
 
 def run_eval(args: argparse.Namespace) -> None:
-    from labkit.core.results import record
+    from labkit.core.results import markdown, record
+    from labkit.vision.bench import time_maps
     from labkit.vision.evaluate import evaluate
     from labkit.vision.evaluate_rendered import evaluate_rendered
     from labkit.vision.perception import Perception
 
     eyes = Perception.pretrained(args.weights)
+    if args.speed:
+        row = time_maps(eyes=eyes)
+        print(json.dumps(row) if args.json else markdown([row]))
+        if args.record:
+            record(args.record, row, ["backbone", "numbers"], "labkit eval perception --speed")
+        return
     scores = evaluate(eyes, args.data, args.depth_units) if args.data else evaluate_rendered(eyes, args.rooms)
     scores = {name: round(value, 3) for name, value in scores.items()}
     print(json.dumps(scores) if args.json else "\n".join(f"{name:28}{value}" for name, value in scores.items()))

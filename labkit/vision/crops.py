@@ -51,6 +51,7 @@ def box_cover(box: Box, width: int, height: int, rows: int, columns: int) -> np.
     """The share of each cell's area, 0 to 1, that lies inside a box: (rows, columns).
 
     box: (x0, y0, x1, y1) in pixels of a `width` x `height` image, which the cells tile.
+    A cell need not be a whole number of pixels wide or high.
     """
     x0, y0, x1, y1 = box
     across = np.diff(np.clip(np.arange(columns + 1), x0 * columns / width, x1 * columns / width))

@@ -19,9 +19,10 @@ import math
 import numpy as np
 import torch
 from IPython.display import Markdown, display
-from ipywidgets import FloatSlider, interact
+from ipywidgets import FloatSlider
 
 from labkit.core.budget import by_budget, default_budget
+from labkit.core.figures import Picture
 from labkit.core.images import load_image
 from labkit.core.results import markdown, rows
 from labkit.core.training import fit
@@ -35,6 +36,7 @@ from labkit.vision.scores import cell_depths
 from labkit.vision.train_collision import Example, batches, make_examples
 from labkit.vision.views import room_shots
 from labkit.widgets.curve import LiveCurve
+from labkit.widgets.redrawn import redrawn
 from labkit.world.camera import focal_length
 from labkit.world.lens import PHOTOS
 from labkit.world.rooms import FLOOR
@@ -65,7 +67,7 @@ figure_of(
 # A yes or no says nothing about a table 1.1 m ahead, so the lab adds a graded *nearness*. Both are one line:
 
 # %% tags=["show"]
-from labkit.vision.labels import obstacle_nearness
+from labkit.vision.labels import near_obstacle, obstacle_nearness
 
 # %% [markdown]
 # A robot does not need an answer for every pixel. Our maps have 18 rows and 24 columns of *cells*, and each cell
@@ -83,6 +85,7 @@ split_into_cells = check(split_into_cells)
 
 # %%
 is_obstacle = frame.ids > FLOOR
+print(f"{near_obstacle(frame.depth, is_obstacle).mean():.0%} of the pixels show an obstacle within 1 m")
 nearness = split_into_cells(obstacle_nearness(frame.depth, is_obstacle), 18, 24)
 by_mean, by_max = Panel("nearness: each cell's mean", nearness.mean(-1)), Panel("its maximum", nearness.max(-1))
 figure_of([Panel("view", frame.rgb), by_mean, by_max])
@@ -266,15 +269,15 @@ tradeoff_figure({"yours": tradeoff(mine), "shipped (20,000 views)": tradeoff(shi
 chance = mine.maps(frame.rgb, camera=camera).collision
 
 
-def show_alarms(threshold: float) -> None:
+def show_alarms(threshold: float) -> Picture:
     title = "alarms: recall {:.2f}, precision {:.2f}".format(*recall_and_precision(chance > threshold, near > 0.5))
-    display(figure_of([Panel("view", frame.rgb), Panel("truth", near), Panel(title, 1.0 * (chance > threshold))]))
+    return figure_of([Panel("view", frame.rgb), Panel("truth", near), Panel(title, 1.0 * (chance > threshold))])
 
 
 show_alarms(0.5)
 
 # %%
-slider = interact(show_alarms, threshold=FloatSlider(0.2, min=0.05, max=0.95, step=0.05, continuous_update=False))
+redrawn(show_alarms, FloatSlider(0.2, description="threshold", min=0.05, max=0.95, step=0.05, continuous_update=False))
 
 # %% [markdown]
 # ## 7. Your experiment: break the randomisation
@@ -316,9 +319,9 @@ figure_of([Panel("photo", photo), depth_panel("true depth (m)", true_m, 5), *gue
 # This photo was taken through a narrow lens, 41 degrees wide. That makes things look nearer than they are, and the
 # networks were not told. One photo is an anecdote, and your seed may tell a different one from your neighbour's.
 #
-# Here is the same comparison over 94 real photos with depth; "class" is the budget that you just trained with. *AUROC*
+# Here are scores on 94 real photos with depth; the "class" rows were trained as yours were. *AUROC*
 # is the chance that a cell within 1 m is ranked nearer than one beyond it, so 0.5 is guessing. What matters most: the
-# randomisation, the backbone, or knowing the camera?
+# randomisation, the backbone, or knowing the camera? (AUROCs within 0.02 of each other are a tie on so few photos.)
 
 # %%
 columns = ("name", "nearness_auroc", "recall", "precision")

@@ -18,9 +18,10 @@
 import numpy as np
 import torch
 from IPython.display import Markdown, display
-from ipywidgets import Dropdown, interact
+from ipywidgets import Dropdown
 
 from labkit.core.budget import by_budget, default_budget
+from labkit.core.figures import Picture
 from labkit.core.parallel import fan_out, seeded
 from labkit.core.results import markdown
 from labkit.course.lesson import Lesson
@@ -34,6 +35,7 @@ from labkit.vision.pictures import Panel, figure_of, motorcycle
 from labkit.vision.train_categories import rendered_cells
 from labkit.vision.views import category_masks, room_shots
 from labkit.widgets.curve import LiveCurve
+from labkit.widgets.redrawn import redrawn
 from labkit.widgets.score_map import ScoreMap
 
 # %% tags=["parameters"]
@@ -55,7 +57,8 @@ figure_of([Panel(f"the goal: {drive.item.category}", first.image, box=drive.box)
 # ## 1. Correlation
 #
 # Comparing pixels fails as soon as the light or the angle changes. So we compare *features*. The backbone of lesson 02
-# cuts an image into 9x12 cells and describes each with a vector of 384 numbers, and cells that show similar things get
+# cuts an image into 9x12 cells and describes each with a vector of 384 numbers. (The Collision Net read two layers,
+# 768 numbers; here we use only the deepest.) Cells that show similar things get
 # vectors that point in similar directions. Scale two vectors to length 1, and their dot product is the cosine of the
 # angle between them: 1 for the same direction.
 #
@@ -88,9 +91,9 @@ def correlation_maps(start: Features, box: tuple[int, int, int, int], frames: li
     return [feature_correlation(each.layers[-1], kernel).numpy() for each in frames]
 
 
-def show(frames: list[Features], maps: list[np.ndarray]) -> None:
+def show(frames: list[Features], maps: list[np.ndarray]) -> Picture:
     pointed = [Panel("", each.image, point=peak(found)) for each, found in zip(frames, maps, strict=True)]
-    display(figure_of(pointed, [Panel(f"highest {found.max():.2f}", found) for found in maps]))
+    return figure_of(pointed, [Panel(f"highest {found.max():.2f}", found) for found in maps])
 
 
 show(later, correlation_maps(first, drive.box, later))
@@ -272,11 +275,11 @@ shots = [shot for number in range(0, by_budget(budget, 10, 60, 60), 5) for shot 
 areas = np.array([category_masks(shot).mean(axis=(1, 2)) for shot in shots])
 
 
-def show_category(category: str) -> None:
+def show_category(category: str) -> Picture:
     k = INDOOR.index(category)
     frames = eyes.encode([shots[index].frame.rgb for index in np.argsort(abs(areas[:, k] - 0.1))[:4]])
     strongest = (cells @ filters[k]).max().clamp(min=1e-6)
-    show(
+    return show(
         frames, [((unit_rows(each.layers[-1]) - mean) @ filters[k] / strongest).view(9, 12).numpy() for each in frames]
     )
 
@@ -287,7 +290,7 @@ show_category("chair")
 # Try the others. Which category is confused with which, and do the two tend to appear together, or look alike?
 
 # %%
-chooser = interact(show_category, category=Dropdown(options=INDOOR, value="teddy bear"))
+redrawn(show_category, Dropdown(options=INDOOR, value="teddy bear", description="category"))
 
 # %% [markdown]
 # ## 4. Your experiment: careless labels

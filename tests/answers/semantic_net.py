@@ -17,7 +17,7 @@ def point(goal_map, half=0.5):
 def cover(box, width, height, rows, columns):
     mask = np.zeros((height, width))
     mask[box[1] : box[3], box[0] : box[2]] = 1
-    return mask.reshape(rows, height // rows, columns, width // columns).mean(axis=(1, 3))
+    return mask.repeat(rows, 0).repeat(columns, 1).reshape(rows, height, columns, width).mean(axis=(1, 3))
 
 
 def top(cells, weights, count, descending=True):

@@ -60,8 +60,8 @@ def judge_box_cover(candidate: Any, rng: np.random.Generator) -> None:
     }
     x0, y0 = int(rng.integers(1, 14)), int(rng.integers(29, 42))
     compare(candidate, box_cover, (x0, y0, x0 + 60, y0 + 45), 168, 126, 9, 12, mistakes=mistakes)
-    hint = "A box may be smaller than a cell, and a cell need not be 14 pixels or square."
-    compare(candidate, box_cover, (x0, y0, x0 + 5, y0 + 4), 200, 90, 6, 8, hint=hint)
+    hint = "A box may be smaller than a cell, and a cell need not be square or a whole number of pixels."
+    compare(candidate, box_cover, (x0, y0, x0 + 5, y0 + 4), 203, 91, 6, 8, hint=hint)
 
 
 def judge_ridge_template(candidate: Any, rng: np.random.Generator) -> None:
