@@ -123,9 +123,12 @@ class ArmNet(nn.Module):
 class PaperNet(ArmNet):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, paper_encoder((32, 48, 64, 128, 192, 256, 256, 256)), Controller(256, settings))
-        for layer in self.encoder.modules():
-            if isinstance(layer, nn.Conv2d):  # with PyTorch's default weights, the image fades out over eight layers
-                nn.init.kaiming_normal_(layer.weight)
+        *layers, last = (layer for layer in self.encoder.modules() if isinstance(layer, nn.Conv2d))
+        for layer in layers:  # with PyTorch's default weights, the image fades out over eight layers
+            nn.init.kaiming_normal_(layer.weight)
+        # At first the 256 image features are noise: do not let them drown the six joint angles.
+        nn.init.normal_(last.weight, std=0.005)
+        nn.init.normal_(self.controller.get_parameter("from_input.weight")[:, -6:], std=0.5)
 
     def see(self, images: Tensor) -> tuple[Tensor, None]:
         return self.encoder(as_input(images)), None

@@ -69,7 +69,7 @@ def train_end_to_end(
         images, joints_rad, labels = batches.clips(step, CLIPS_A_STEP, network.settings.image_px)
         return labelled_loss(network, network(images, joints_rad), labels)
 
-    return fit(network, loss_at, frames // (CLIPS_A_STEP * WINDOW), lr=5e-4, checkpoints=checkpoints, report=report)
+    return fit(network, loss_at, frames // (CLIPS_A_STEP * WINDOW), lr=1e-3, checkpoints=checkpoints, report=report)
 
 
 def train_encoder(
