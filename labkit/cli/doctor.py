@@ -27,6 +27,14 @@ def renderer() -> str:
     return f"compiled, and drew {len(room_shots(0))} views"
 
 
+def navigation() -> str:
+    from labkit.nav.evaluation import evaluate, named_policy
+    from labkit.nav.scenarios import benchmark
+
+    (episode,) = evaluate(named_policy("lab"), benchmark("dev", episodes=1), eyes=None)
+    return f"compiled, and drove {len(episode.actions)} steps"
+
+
 def physics() -> str:
     from labkit.world.bullet import Client
 
@@ -63,6 +71,7 @@ def examine(save_to: Path | None = None) -> int:
     checks: dict[str, Callable[[], str]] = {
         "packages": packages,
         "renderer": renderer,
+        "navigation": navigation,
         "physics": physics,
         "backbone": lambda: backbone(save_to),
         "weights": weights,

@@ -18,7 +18,8 @@ from labkit.vision.perception import Goal, Maps, Perception
 from labkit.world.camera import Camera
 
 ARRIVED_M = 0.25  # by the policy's own estimate, from the robot's centre to the goal
-AIM_M, LEAST_STEP_M = 0.18, 0.06  # the last steps are shortened, to end about this far from the goal
+LAST_STEP_M = 0.35  # a step from this near is the last: any closer, and thin things slip out of view
+AIM_M, LEAST_STEP_M = 0.16, 0.06  # the last steps are shortened, to end about this far from the goal
 IN_VIEW = 0.3  # the goal map's least peak
 PATIENCE = 15  # steps without the goal in view before it counts as lost
 
@@ -81,4 +82,6 @@ class Navigator:
         action = STOP if lost or self._arrived or not np.isfinite(q).all() else int(q.argmax())
         forward_m = np.fmin(FORWARD_M[action], np.maximum(goal_m - AIM_M, LEAST_STEP_M))  # a baseline's goal_m is NaN
         self._memory, self._previous, self._last_action = () if lost else decision.memory, features, action
-        return Step(float(TURNS_RAD[action]), float(forward_m), q, self._arrived, lost, maps)
+        step = Step(float(TURNS_RAD[action]), float(forward_m), q, self._arrived, lost, maps)
+        self._arrived |= in_view and goal_m < LAST_STEP_M and action != STOP
+        return step
