@@ -112,9 +112,12 @@ def test_the_commands_train_and_score(tmp_path, capsys):
 
 
 def test_published_results_come_from_the_shipped_weights():
-    recorded = [entry for path in resource("data", "results").glob("*.json") for entry in results.entries(path)]
-    hashes = {pair for entry in recorded for pair in entry["weights"].items() if resource("data", pair[0]).exists()}
-    assert len(hashes) >= 4 and hashes == {(name, file_hash(resource("data", name))) for name, _ in hashes}
+    def hashes(*tables):
+        entries = [entry for table in tables for entry in results.entries(resource("data", "results", f"{table}.json"))]
+        return {pair for entry in entries for pair in entry["weights"].items()}
+
+    shipped = {(path.name, file_hash(path)) for path in resource("data").glob("*.safetensors")}
+    assert hashes("nav", "arm", "perception-rendered") == shipped
 
 
 def test_the_navigator_drives_from_frames_and_halts_at_its_goal(navigator):

@@ -34,7 +34,7 @@ def load_image(source: Source) -> np.ndarray:
     if picture.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale
         picture = Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
     elif picture.mode == "F":
-        picture = Image.fromarray((np.nan_to_num(picture).clip(0, 1) * 255).round().astype(np.uint8))
+        picture = Image.fromarray((np.nan_to_num(np.asarray(picture)).clip(0, 1) * 255).round().astype(np.uint8))
     profile = picture.info.get("icc_profile")
     if picture.has_transparency_data:
         white = Image.new("RGBA", picture.size, "white")

@@ -64,8 +64,9 @@ class Backbone:
             alike = [i for i, small in enumerate(smalls) if small.shape == shape]
             for start in range(0, len(alike), CHUNK):
                 chunk = alike[start : start + CHUNK]
-                with torch.no_grad():
-                    cells.update(zip(chunk, self.network(normalise([smalls[i] for i in chunk])), strict=True))
+                with torch.inference_mode():
+                    found = self.network(normalise([smalls[i] for i in chunk]))
+                cells.update(zip(chunk, found.clone(), strict=True))  # a copy may be used in training
         return [Features(images[i], smalls[i], cells[i].split(list(self.widths))) for i in range(len(images))]
 
 
@@ -82,7 +83,8 @@ def shrink(image: np.ndarray) -> np.ndarray:
 
 def normalise(images: Sequence[np.ndarray]) -> Tensor:
     """Same-sized uint8 images -> the (n, 3, height, width) floats that ImageNet-style networks expect."""
-    return ((torch.from_numpy(np.stack(images)) / 255 - MEAN) / STD).permute(0, 3, 1, 2).contiguous()
+    planes = torch.from_numpy(np.stack(images).transpose(0, 3, 1, 2).copy())
+    return (planes / 255 - MEAN[:, None, None]) / STD[:, None, None]
 
 
 def fast_dtype() -> torch.dtype:

@@ -76,7 +76,7 @@ def unit_rows(layer: Tensor) -> Tensor:
 
 def colour_bins(image: np.ndarray) -> np.ndarray:
     """Each pixel's bin in a colour space where shade changes only the first axis."""
-    red, green, blue = np.log(np.moveaxis(image, -1, 0) + np.float32(10))
+    red, green, blue = np.log(np.moveaxis(image, -1, 0).astype(np.float32, order="C") + 10)
     shares = ((red + green + blue - 6.9) / 9.9, 0.5 + np.tanh(red - green) / 2, 0.5 + np.tanh(blue - green) / 2)
     return np.ravel_multi_index([(s * n).astype(int) for s, n in zip(shares, BINS, strict=True)], BINS, mode="clip")
 
@@ -131,7 +131,7 @@ def match_cues(goal: CropGoal, features: Features) -> Tensor:
         best_outside = (likeness * (1 - goal.inside)).amax(dim=1)
         cues += [cells @ template, 2 * best_inside - 1, 2 * best_outside - 1]
     coarse = torch.stack(cues).view(1, -1, *features.layers[0].shape[1:])
-    colours = F.avg_pool2d(torch.from_numpy(goal.colours[:, colour_bins(features.small)]), PATCH_PX // 2)
+    colours = F.avg_pool2d(torch.from_numpy(goal.colours.take(colour_bins(features.small), axis=1)), PATCH_PX // 2)
     return torch.cat([finer(coarse)[0], colours])
 
 

@@ -75,7 +75,7 @@ class Perception:
         """The backbone's features of each image: nearly all of the work, which `maps_from` and `flow` then share."""
         return self.backbone.encode(images)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def maps_from(
         self,
         features: Sequence[Features],
@@ -95,7 +95,7 @@ class Perception:
             found.append(Maps(distance, collision, obstacle, None if goal is None else self.goal_map(each, goal)))
         return found
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def goal_map(self, features: Features, goal: Goal) -> np.ndarray:
         """`Maps.goal` alone."""
         if isinstance(goal, CropGoal):

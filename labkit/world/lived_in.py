@@ -35,7 +35,7 @@ def lived_in(room: Room, rng: Generator) -> Room:
             bodies.append(pieces)
 
     def anywhere() -> Array:
-        return np.append(rng.uniform(0.5, size - 0.5), 0)
+        return np.append(rng.uniform(0.5, np.subtract(size, 0.5)), 0)
 
     while not items:
         add("desk", household.desk(rng), anywhere(), np.pi / 2 * rng.integers(4))

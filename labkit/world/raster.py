@@ -22,7 +22,8 @@ index = np.uint64  # unsigned, so that Numba does not test for a negative index
 LANES = 8
 NEAR_M, FAR_M = 1e-3, 50.0
 SLACK_PX = 1e-6  # so that rounding leaves no crack between neighbours
-_SHARED_CODE = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in ("raster.py", "samples.py")))
+_SHARED = [Path(__file__).with_name(name) for name in ("raster.py", "samples.py", "shading.py")]
+_SHARED_CODE = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED))
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -111,11 +112,13 @@ def whole_vectors(count: int) -> int:
 
 @inlined
 def fill(nearness: Array, shown: Array, start: int, count: int, value: float, slope: float, face: int) -> None:
-    """The depth test along a run of pixels."""
+    """The depth test along a run of pixels. With an empty `shown`, only the depth is kept."""
+    named = len(shown) > 0
     for n in range(whole_vectors(count)):
         at, here = index(start + n), value + slope * np.float32(np.int32(n))
         nearer = (here > nearness[at]) & (np.int32(n) < np.int32(count))
-        shown[at] = np.int32(face) if nearer else shown[at]
+        if named:
+            shown[at] = np.int32(face) if nearer else shown[at]
         nearness[at] = here if nearer else nearness[at]
 
 
@@ -130,6 +133,14 @@ def rasterise(
     """
     nearness = np.zeros(layers * height * width + LANES, np.float32)  # a run may spill over by less than a vector
     shown = np.full(len(nearness), -1, np.int32)
+    draw_faces(points, faces, focal_px, width, height, layers, nearness, shown)
+    return nearness[:-LANES].reshape(layers, height, width), shown[:-LANES].reshape(layers, height, width)
+
+
+@inlined
+def draw_faces(
+    points: Array, faces: Array, focal_px: float, width: int, height: int, layers: int, nearness: Array, shown: Array
+) -> None:
     step, half_w, half_h = 1 / focal_px, width / 2 / focal_px, height / 2 / focal_px
     for face in range(len(faces)):
         i, j, k = index(faces[face, 0]), index(faces[face, 1]), index(faces[face, 2])
@@ -161,7 +172,14 @@ def rasterise(
                 start, stop = math.ceil(min(left, width)), math.floor(max(right, -1)) + 1
                 value = np.float32(((gx * (start - u0) + gy * y) * step + gz) * scale)
                 fill(nearness, shown, (layer * height + v) * width + start, stop - start, value, slope, face)
-    return nearness[:-LANES].reshape(layers, height, width), shown[:-LANES].reshape(layers, height, width)
+
+
+@kernel
+def nearness_map(vertices: Array, faces: Array, camera_from_world: Array, focal_px: float, side: int) -> Array:
+    """1 / depth in a square view."""
+    nearness = np.zeros(side * side + LANES, np.float32)
+    draw_faces(to_camera(vertices, camera_from_world), faces, focal_px, side, side, 1, nearness, np.empty(0, np.int32))
+    return nearness[:-LANES].reshape(side, side)
 
 
 @kernel

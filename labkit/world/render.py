@@ -38,27 +38,36 @@ def render(scene: Scene, view: View, size: Size = (168, 126), renderer: str = "f
             return Frame(*tiny.draw(view, size))
 
     model, light = scene.model, scene.light
-    camera_from_world, focal_px = view.camera_from_world, focal_length(view.hfov_deg, size[0])
-    points = raster.to_camera(scene.world_vertices, camera_from_world)
-    nearness, shown = raster.rasterise(points, model.faces, focal_px, *size, 1 + antialias)
-
-    table, slot = shading.prepare(
-        shown,
-        points,
-        model.vertices,
-        model.faces,
-        model.normals,
-        model.face_body,
-        model.face_material,
-        scene.material_table,
-        camera_from_world @ scene.body_poses,
-    )
+    camera_from_world = view.camera_from_world
     lamp = camera_from_world @ light.view.world_from_camera
     extras = (math.dist(light.position, light.target), focal_length(light.spread_deg, SHADOW_PX), 0)
     directions = (*lamp.T[[3, 0, 1, 2], :3], camera_from_world[:3, 2])
     lighting = np.array([*directions, light.colour, light.ambient, scene.background, extras], np.float32)
-    colours = shading.shade(shown, table, slot, scene.bank, focal_px, lighting, scene.shadow_map.ravel())
-    return Frame(shading.resolve(colours, shown), *raster.depth_and_ids(nearness[0], shown[0], model.face_body))
+    mesh = model.vertices, model.faces, model.normals, model.face_body, model.face_material
+    look = scene.material_table, scene.bank, lighting, scene.shadow_map
+    lens = focal_length(view.hfov_deg, size[0]), int(size[0]), int(size[1]), 1 + antialias
+    return Frame(*_draw(mesh, scene.world_vertices, scene.body_poses, look, camera_from_world, lens))
+
+
+@raster.kernel
+def _draw(
+    mesh: tuple[Array, ...],
+    world_vertices: Array,
+    poses: Array,
+    look: tuple[Array, ...],
+    camera_from_world: Array,
+    lens: tuple[float, int, int, int],
+) -> tuple[Array, Array, Array]:
+    """All of a frame's steps in one call, so that threads seldom wait for each other to get back into Python."""
+    (vertices, faces, normals, face_body, face_material), (materials, bank, lighting, shadow_map) = mesh, look
+    points = raster.to_camera(world_vertices, camera_from_world)
+    nearness, shown = raster.rasterise(points, faces, *lens)
+    table, slot = shading.prepare(
+        shown, points, vertices, faces, normals, face_body, face_material, materials, poses, camera_from_world
+    )
+    colours = shading.shade(shown, table, slot, bank, lens[0], lighting, shadow_map.ravel())
+    depth, ids = raster.depth_and_ids(nearness[0], shown[0], face_body)
+    return shading.resolve(colours, shown), depth, ids
 
 
 def render_many(scenes: Sequence[Scene], views: Sequence[View], size: Size = (168, 126)) -> list[Frame]:

@@ -35,6 +35,13 @@ class Model:
     face_smooth: Array  # (faces,)
 
     @cached_property
+    def needs(self) -> tuple[int, int]:
+        """How many poses and materials a scene must give it."""
+        if min(self.face_body.min(), self.face_material.min()) < 0:
+            raise LabError("Bodies and materials are numbered from 0.")
+        return int(self.face_body.max()) + 1, int(self.face_material.max()) + 1
+
+    @cached_property
     def normals(self) -> Array:
         """(faces, 3 corners, 3) unit normals: the face's own, or its neighbours' mean on a curved surface."""
         a, b, c = self.vertices[self.faces].transpose(1, 0, 2)
@@ -97,13 +104,11 @@ class Scene:
 
     def __post_init__(self) -> None:
         # The kernels trust their indices, so a wrong one must be stopped here.
-        model = self.model
-        if model.face_material.min() < 0 or model.face_material.max() >= len(self.materials):
+        bodies, materials = self.model.needs
+        if materials > len(self.materials):
             raise LabError(f"A part's material is not among the scene's {len(self.materials)}.")
-        if model.face_body.min() < 0 or self.body_poses.shape[1:] != (4, 4):
-            raise LabError("Bodies are numbered from 0, and each needs a (4, 4) pose.")
-        if model.face_body.max() >= len(self.body_poses):
-            raise LabError(f"Body {model.face_body.max()} has no pose.")
+        if self.body_poses.shape[1:] != (4, 4) or bodies > len(self.body_poses):
+            raise LabError(f"Body {bodies - 1} has no pose: each body needs a (4, 4) matrix.")
         if not isinstance(self.textures, str) and self.textures.shape[1:] != textures.PACKED_SHAPE:
             raise LabError("A scene's textures are a split's name, or a bank from textures.pack.")
         count = textures.BANK_SIZE if isinstance(self.textures, str) else len(self.textures)
@@ -117,7 +122,7 @@ class Scene:
     @cached_property
     def body_poses(self) -> Array:
         if self.poses is None:
-            return np.tile(np.eye(4), (self.model.face_body.max() + 1, 1, 1))
+            return np.eye(4)[None].repeat(self.model.needs[0], axis=0)
         return np.ascontiguousarray(self.poses, np.float64)
 
     @cached_property
@@ -136,9 +141,8 @@ class Scene:
         """1 / depth as the lamp sees it: drawn once, and shared by every view of this scene."""
         if not self.light.shadows:
             return np.zeros((SHADOW_PX, SHADOW_PX), np.float32)
-        points = raster.to_camera(self.world_vertices, self.light.view.camera_from_world)
-        focal_px = focal_length(self.light.spread_deg, SHADOW_PX)
-        return raster.rasterise(points, self.model.faces, focal_px, SHADOW_PX, SHADOW_PX, 1)[0][0]
+        lamp_from_world, focal_px = self.light.view.camera_from_world, focal_length(self.light.spread_deg, SHADOW_PX)
+        return raster.nearness_map(self.world_vertices, self.model.faces, lamp_from_world, focal_px, SHADOW_PX)
 
 
 def _unit(vectors: Array) -> Array:

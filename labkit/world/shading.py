@@ -27,7 +27,8 @@ def prepare(
     face_body: Array,
     face_material: Array,
     materials: Array,
-    camera_from_body: Array,
+    poses: Array,
+    camera_from_world: Array,
 ) -> tuple[Array, Array]:
     """(visible faces, ROWS, 3) shading constants, and each face's place among them."""
     slot = np.full(len(faces), -1, np.int32)
@@ -39,13 +40,14 @@ def prepare(
     for face in range(len(faces)):
         if slot[face] < 0:
             continue
-        out, material, pose = table[slot[face]], materials[face_material[face]], camera_from_body[face_body[face]]
+        out, material, pose = table[slot[face]], materials[face_material[face]], poses[face_body[face]]
         i, j, k = faces[face, 0], faces[face, 1], faces[face, 2]
         a, b, c = row(points, i), row(points, j), row(points, k)
         wa, wb, wc = cross(b, c), cross(c, a), cross(a, b)
         scale = 1 / dot(a, wa)
-        na, nb = unit(turn(pose, row(normals[face], 0))), unit(turn(pose, row(normals[face], 1)))
-        nc = unit(turn(pose, row(normals[face], 2)))
+        na = unit(turn(camera_from_world, turn(pose, row(normals[face], 0))))
+        nb = unit(turn(camera_from_world, turn(pose, row(normals[face], 1))))
+        nc = unit(turn(camera_from_world, turn(pose, row(normals[face], 2))))
         # A texture is laid along the two axes of its body that the face spans most.
         nx, ny, nz = np.abs(normals[face, 0, 0]), np.abs(normals[face, 0, 1]), np.abs(normals[face, 0, 2])
         across, down = (0, 1) if nz >= max(nx, ny) else (1, 2) if nx >= ny else (0, 2)
