@@ -11,7 +11,7 @@ from labkit.arm.kinematics import GRIPPER, LEFT_FINGER, RIGHT_FINGER, SHUT_RAD, 
 from labkit.arm.layout import BASKET_HEIGHT_M, BASKET_WIDTH_M, Layout, basket_boards
 from labkit.core.arrays import Array
 from labkit.core.errors import LabError
-from labkit.world.bullet import client
+from labkit.world.bullet import Client
 
 STEP_S = 0.1  # one command lasts this long
 PHYSICS_STEPS = 24  # PyBullet steps in one command: 240 Hz
@@ -65,7 +65,7 @@ class Workcell:
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self.bullet = client()
+        self.bullet = Client()
         self.bullet.setGravity(0, 0, -9.81)
         self.bullet.setTimeStep(STEP_S / PHYSICS_STEPS)
         self.table = self._add_boxes([(0.4, 0, -0.05)], [(3, 3, 0.1)], (0, 0, 0))

@@ -3,11 +3,13 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
+from tqdm.auto import tqdm
 
 from labkit.core.budget import by_budget
 from labkit.core.parallel import fan_out, seeded
@@ -24,6 +26,7 @@ from labkit.world.randomization import Randomization
 from labkit.world.rooms import FLOOR
 
 BATCH = 32
+ROOMS_AT_ONCE = 25
 QUANTUM = 0.45  # features are kept as one byte each, which loses less than the dropout does
 Labeller = Callable[[np.ndarray, np.ndarray, int, int], np.ndarray]
 
@@ -64,16 +67,19 @@ def make_examples(
 ) -> list[Example]:
     """Eight examples from each of `rooms` rooms."""
 
-    def from_room(number: int) -> list[Example]:
-        shots = room_shots(number, split, seed, table)
-        examples = []
-        for shot, cells in zip(shots, stored_cells(backbone, shots, store), strict=True):
-            depth, is_obstacle = shot.frame.depth.clip(0.05, HORIZON_M), shot.frame.ids > FLOOR
-            targets = labeller(depth, is_obstacle, 2 * cells.shape[1], 2 * cells.shape[2])
-            examples.append(Example(cells, torch.tensor(targets, dtype=torch.float32), shot.camera))
-        return examples
+    def example(shot: Shot, cells: Tensor) -> Example:
+        depth, is_obstacle = shot.frame.depth.clip(0.05, HORIZON_M), shot.frame.ids > FLOOR
+        targets = labeller(depth, is_obstacle, 2 * cells.shape[1], 2 * cells.shape[2])
+        return Example(cells, torch.tensor(targets, dtype=torch.float32), shot.camera)
 
-    return [example for room in fan_out(from_room, range(rooms), label="rendering views") for example in room]
+    # One step at a time for a group of rooms. Taking the steps room by room fragments memory to several times its size.
+    examples: list[Example] = []
+    for first in tqdm(range(0, rooms, ROOMS_AT_ONCE), "rendering views", leave=False, delay=2):
+        numbers = range(first, min(first + ROOMS_AT_ONCE, rooms))
+        shots = fan_out(lambda number: room_shots(number, split, seed, table), numbers)
+        cells = fan_out(lambda of_room: stored_cells(backbone, of_room, store), shots)
+        examples += map(example, chain(*shots), chain(*cells))
+    return examples
 
 
 def batches(examples: Sequence[Example], seed: int = 0) -> Callable[[int], tuple[Tensor, Tensor, Tensor]]:

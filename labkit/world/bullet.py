@@ -49,7 +49,3 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def client() -> Client:
-    return Client()
