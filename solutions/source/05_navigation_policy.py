@@ -195,11 +195,11 @@ runs = {"goal matching": evaluate(matching(), scenarios, eyes), "your policy": e
 bars(list(runs), [sum(episode.result == "arrived" for episode in run) for run in runs.values()], len(scenarios))
 
 # %% [markdown]
-# The top row is goal matching and the bottom row is yours, on scenarios where the two ended differently if there are
+# The top row is goal matching and the bottom row is yours, on scenarios where only one of them arrived, if there are
 # any. The widget replays the first of your drives, with your Q-values.
 
 # %%
-pairs = sorted(zip(*runs.values(), strict=True), key=lambda pair: pair[0].result == pair[1].result)[:4]
+pairs = sorted(zip(*runs.values(), strict=True), key=lambda pair: sum(e.result == "arrived" for e in pair) != 1)[:4]
 top_view([pair[side] for side in (0, 1) for pair in pairs], columns=len(pairs))
 
 # %%
@@ -226,7 +226,7 @@ mine = Arena(benchmark("dev", seed=lesson.seed, episodes=by_budget(budget, 4, 24
 arrived = {}
 for what in ("nothing", "flow", "memory", "obstacles"):
     driven = run_episodes(partial(without, what), mine, GeometrySenses(mine, seeded(lesson.seed)))
-    arrived[f"without {what}"] = sum(episode.result == "arrived" for episode in driven)
+    arrived[f"{what} removed"] = sum(episode.result == "arrived" for episode in driven)
 bars(list(arrived), list(arrived.values()), len(mine))
 
 # %% [markdown] tags=["question"]
@@ -234,10 +234,11 @@ bars(list(arrived), list(arrived.values()), len(mine))
 # nothing. Does that show that a policy *trained* without it would do as well? What if it changes a lot?
 
 # %% [markdown] tags=["answer"]
-# The obstacle map matters most: without it the policy is goal matching again. The flow matters least, which makes
-# sense, as our policy is also told its last action, and most of the flow follows from that. If removing an input
-# changes nothing, this policy does not use it, so one trained without it should do as well. A large drop shows less:
-# the network has never met a blank input or a wiped memory, and one trained that way might find other cues.
+# The flow matters least, which makes sense: our policy is also told its last action, and most of the flow follows from
+# that. Losing the obstacle map or the memory costs far more, and those two are within each other's intervals. If
+# removing an input changes nothing, this policy does not use it, so one trained without it should do as well. A large
+# drop shows less: the network has never met a blank input or a wiped memory, and one trained that way might find other
+# cues. The reactive policy in the table below has no memory, and does much better than ours with its memory wiped.
 
 # %% [markdown]
 # ## The paper's table, and ours
@@ -254,6 +255,8 @@ Markdown(results.markdown([row for row in results.rows("nav") if row["rooms"] ==
 # %% [markdown]
 # `flow`, `recurrent` and `reactive` are the paper's three policies, with its 1 m collision map. They differ from the
 # paper in the dueling head, in being told the camera and the robot's radius, and in training mostly on geometry.
+# Flow was worth six points in the paper, and makes no measurable difference here. A likely reason is that
+# a policy that knows its last action already knows most of the flow.
 #
 # `lab` is ours. In place of a learned memory it turns the graded map into points on the floor, and moves those points
 # by its own commands (`labkit/nav/reckoning.py`). What geometry can give, the network need not learn.
