@@ -10,6 +10,7 @@ from labkit.core.errors import LabError
 from labkit.core.parallel import seeded
 from labkit.nav.footprints import distances, footprints
 from labkit.nav.motion import FORWARD_M, FRAME_PX, RADIUS_M, SUCCESS_M, TURNS_RAD, drive
+from labkit.vision.labels import box_around
 from labkit.world.camera import Camera
 from labkit.world.looks import dress
 from labkit.world.render import render
@@ -48,8 +49,7 @@ class Scenario:
         mask = render(self.scene(), self.camera.at(*self.start), size, antialias=False).ids == self.goal
         if not mask.any():
             raise LabError(f"The goal does not show in the first frame at {size[0]} by {size[1]} pixels.")
-        rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
-        return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
+        return box_around(mask)
 
 
 @dataclass(frozen=True)

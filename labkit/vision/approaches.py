@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.random import Generator
 
-from labkit.core.arrays import Array
 from labkit.core.images import Box
 from labkit.core.parallel import seeded
+from labkit.vision.labels import box_around
 from labkit.vision.views import ROBOT_SIZE, ROOM_COUNT, beside, is_free
 from labkit.world.camera import Camera, View
 from labkit.world.lens import photograph
@@ -58,11 +57,6 @@ def approach(number: int, split: str = "train", seed: int = 0) -> Approach:
                 break
     frames = _frames(scene, views, photographed, rng)
     return Approach(item, box_around(frames[0].ids == item.body), frames, gaps_m)
-
-
-def box_around(mask: Array) -> Box:
-    rows, columns = np.nonzero(mask)
-    return int(columns.min()), int(rows.min()), int(columns.max()) + 1, int(rows.max()) + 1
 
 
 def _view_of(room: Room, camera: Camera, item: Item, bearing_rad: float, gap_m: float, turn_rad: float) -> View | None:

@@ -1,4 +1,4 @@
-"""What the Collision Net learns to predict, defined pixel by pixel from a rendered depth image."""
+"""Labels from rendered depth and ids: what the Collision Net learns to predict, and the box around a goal."""
 
 import numpy as np
 
@@ -42,3 +42,9 @@ def cell_targets(depth: np.ndarray, is_obstacle: np.ndarray, rows: int, columns:
     near = split_into_cells(near_obstacle(depth, is_obstacle), rows, columns).any(axis=-1)
     nearness = split_into_cells(obstacle_nearness(depth, is_obstacle), rows, columns).max(axis=-1)
     return np.stack([log_depth, near, nearness])
+
+
+def box_around(mask: np.ndarray) -> tuple[int, int, int, int]:
+    """The smallest box (x0, y0, x1, y1) that holds every True pixel; x1 and y1 are excluded."""
+    rows, columns = np.nonzero(mask)
+    return int(columns.min()), int(rows.min()), int(columns.max()) + 1, int(rows.max()) + 1

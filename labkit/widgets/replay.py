@@ -1,20 +1,17 @@
 """Replay an arm trial frame by frame, with the network's heatmaps and predicted positions on top."""
 
-import base64
-import io
 from pathlib import Path
 
 import anywidget
 import traitlets
 from matplotlib.figure import Figure
-from PIL import Image
 
 from labkit.arm.episodes import score
 from labkit.arm.expert import stage_of
 from labkit.arm.pictures import KEYPOINT_COLOURS, filmstrip, predicted_pixels, with_heatmaps
 from labkit.arm.trials import Trial
 from labkit.arm.workcell import STEP_S
-from labkit.core.arrays import Array
+from labkit.widgets.base import data_url
 
 
 class Replay(anywidget.AnyWidget):
@@ -34,8 +31,8 @@ class Replay(anywidget.AnyWidget):
         self.trial = trial
         pairs = zip(trial.images, trial.beliefs, strict=False)
         super().__init__(
-            frames=[_data_url(image) for image in trial.images],
-            heatmaps=[_data_url(with_heatmaps(image, b.heatmaps)) for image, b in pairs if b.heatmaps is not None],
+            frames=[data_url(image) for image in trial.images],
+            heatmaps=[data_url(with_heatmaps(image, b.heatmaps)) for image, b in pairs if b.heatmaps is not None],
             predictions=(predicted_pixels(trial) / len(trial.images[0])).round(4).tolist(),
             captions=[_caption(trial, step) for step in range(len(trial.images))],
             outcome=", ".join(f"{mark}: {'yes' if met else 'no'}" for mark, met in score(trial.episode).items()),
@@ -57,9 +54,3 @@ def _caption(trial: Trial, step: int) -> str:
         error_m = ((trial.beliefs[step].cube_m - state.cube_m) ** 2).sum() ** 0.5
         lines.append(f"predicted cube: {100 * error_m:.1f} cm off")
     return "\n".join(lines)
-
-
-def _data_url(image: Array) -> str:
-    jpeg = io.BytesIO()
-    Image.fromarray(image).save(jpeg, "JPEG", quality=90, subsampling=0)
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
