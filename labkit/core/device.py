@@ -1,0 +1,24 @@
+"""Where networks train: on a GPU if there is one, and else on the CPU."""
+
+import os
+
+import torch
+from torch import nn
+
+from labkit.core.errors import LabError
+
+VARIABLE = "LABKIT_DEVICE"
+
+
+def best_device() -> torch.device:
+    """CUDA, else Apple's MPS, else the CPU. The environment variable `LABKIT_DEVICE` overrides the choice."""
+    found = ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    name = os.environ.get(VARIABLE) or found[0]
+    if name not in found:
+        raise LabError(f"{VARIABLE} is {name!r}, but this machine has only {', '.join(found)}.")
+    return torch.device(name)
+
+
+def device_of(model: nn.Module) -> torch.device:
+    """Where a network's inputs must be."""
+    return next(model.parameters()).device
