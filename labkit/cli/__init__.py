@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from labkit.cli.common import Commands
+from labkit.core.cluster import on_cluster
 from labkit.core.errors import LabError
 
 AREAS = ("course", "vision", "maps", "nav", "arm", "bench")
@@ -28,7 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. A handler returns its exit status, or None for success."""
     args = parser().parse_args(argv)
     try:
-        return args.run(args) or 0
+        with on_cluster(getattr(args, "scheduler", None)):
+            return args.run(args) or 0
     except (LabError, OSError) as error:
         print(f"labkit: {error}", file=sys.stderr)
         return 1

@@ -41,3 +41,8 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
 def add_result_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument("--record", type=Path, metavar="FILE", help="also add the result to this result file")
+
+
+def add_scheduler_option(parser: argparse.ArgumentParser) -> None:
+    """`main` then runs the command inside `on_cluster`, which sends each `fan_out(..., processes=True)` there."""
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster to work on, as in tcp://HOST:8786")

@@ -1,16 +1,21 @@
-"""Fan-out over the cores. Seed each item by itself, and the result does not depend on the number of workers."""
+"""Fan-out over cores or a cluster. Seed each item by itself, and the result does not depend on where it ran."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 from tqdm.auto import tqdm
 
+from labkit.core.cluster import CLIENT, cluster_map
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_IN_WORKER = ContextVar("in_worker", default=False)
 
 
 def seeded(*keys: int | str) -> np.random.Generator:
@@ -24,15 +29,31 @@ def fan_out(
     """`[work(item) for item in items]` on every core that this process may use, with a progress bar if labelled.
 
     Threads suit work that releases the GIL (our Numba kernels, torch); PyBullet and plain Python need `processes`.
+    Inside `with on_cluster(address):` the processes are the cluster's. They may share no disk with this one, and may
+    run an item twice, so `work` should take all that it needs as values and return all that it makes.
     """
-    workers = max(1, min(cpu_count(), len(items)))
-    # Threads use the standard pool, which answers at once: joblib polls for results every 10 ms.
-    pool = ThreadPoolExecutor(workers)
-    try:
-        if processes:
-            results = Parallel(workers, return_as="generator")(delayed(work)(item) for item in items)
-        else:
-            results = pool.map(work, items) if workers > 1 else map(work, items)
-        return list(tqdm(results, label, len(items), leave=False, delay=2) if label else results)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    results = _in_processes(work, items) if processes else _in_threads(work, items)
+    return list(tqdm(results, label, len(items), leave=False, delay=2) if label else results)
+
+
+def _in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    workers = min(cpu_count(), len(items))
+    if workers < 2:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(workers) as pool:  # it answers at once, while joblib polls for results every 10 ms
+        yield from pool.map(work, items)
+
+
+def _in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    if CLIENT.get():
+        return cluster_map(partial(_in_worker, work), items)
+    workers = min(cpu_count(), len(items))
+    if workers < 2 or _IN_WORKER.get():  # a worker starts no workers of its own: the cores are busy already
+        return map(work, items)
+    return Parallel(workers, return_as="generator")(delayed(_in_worker)(work, item) for item in items)
+
+
+def _in_worker(work: Callable[[Item], Result], item: Item) -> Result:
+    _IN_WORKER.set(True)
+    return work(item)

@@ -8,7 +8,7 @@ from typing import Any
 
 from joblib import cpu_count
 
-from labkit.core.errors import LabError
+from labkit.core.errors import LabError, newer_format
 from labkit.core.files import write_text
 from labkit.core.paths import resource
 
@@ -44,7 +44,7 @@ def entries(path: str | Path) -> list[dict[str, Any]]:
     except (KeyError, TypeError, ValueError) as error:
         raise LabError(f"{path} is not a labkit result file.") from error
     if version > FORMAT:
-        raise LabError(f"{path} has format {version}, and this labkit reads up to {FORMAT}: upgrade labkit.")
+        raise newer_format(path, version, FORMAT)
     return found
 
 

@@ -2,17 +2,20 @@
 
 import hashlib
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
+from labkit.core.device import device_of
 from labkit.core.errors import LabError
-from labkit.core.weights import load_weights, save_weights
+from labkit.core.files import remove_leftovers
+from labkit.core.weights import DamagedFile, load_weights, save_weights
 
 Report = Callable[[int, int, float], None]  # (steps done, steps in all, loss)
 SAVE_EVERY_S = 15.0
@@ -27,7 +30,7 @@ def fit(
     checkpoints: str | Path | None = None,
     report: Report | Literal[False] | None = None,
 ) -> list[float]:
-    """Train `model` in place, leave it in eval mode, and return the loss at every step.
+    """Train `model` in place, on the device where it is. Leave it in eval mode, and return the loss at every step.
 
     loss_at: the loss of a step's batch. Seed the batch by the step, and a resumed run equals an unbroken one.
     checkpoints: a folder. A run is recognised by its starting weights, settings and first loss, so the same run
@@ -40,8 +43,8 @@ def fit(
     path = None
     if checkpoints is not None:
         path = Path(checkpoints) / f"{_fingerprint(model, loss_at, (steps, lr, weight_decay))}.safetensors"
-        if path.exists():
-            losses = _restore(path, model, optimiser)
+        if stored := _checkpoint(path, "checkpoint"):
+            losses = _restore(stored[0], model, optimiser)
     if report:
         for step, earlier in enumerate(losses):
             report(step + 1, steps, earlier)
@@ -51,13 +54,13 @@ def fit(
     for step in tqdm(todo, "training", delay=2, leave=False) if report is None else todo:
         optimiser.param_groups[0]["lr"] = lr * schedule(step, steps)
         loss = loss_at(step)
-        if not torch.isfinite(loss):
-            raise LabError(f"The loss is {loss.item()} at step {step}: look for a log of 0 or a division by 0.")
         optimiser.zero_grad()
         loss.backward()
+        losses.append(loss.item())  # the one place where we wait for a GPU
+        if not math.isfinite(losses[-1]):
+            raise LabError(f"The loss is {losses[-1]} at step {step}: look for a log of 0 or a division by 0.")
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
-        losses.append(loss.item())
         if path and (step + 1 == steps or time.monotonic() - saved_at > SAVE_EVERY_S):
             _save(path, model, optimiser if step + 1 < steps else None, losses)
             saved_at = time.monotonic()
@@ -77,8 +80,8 @@ def rounds(
     """
     path = Path(checkpoints) / f"rounds-{_digest(model.state_dict(), (count, settings))}.safetensors"
     done = 0
-    if path.exists():
-        tensors, progress = load_weights(path, "rounds")
+    if stored := _checkpoint(path, "rounds"):
+        tensors, progress = stored
         model.load_state_dict(tensors)
         done, log[:] = progress["done"], progress["log"]
     for number in range(count):
@@ -95,9 +98,10 @@ def schedule(step: int, steps: int) -> float:
 
 def _fingerprint(model: nn.Module, loss_at: Callable[[int], Tensor], settings: tuple[float, ...]) -> str:
     start = {name: tensor.clone() for name, tensor in model.state_dict().items()}
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)  # dropout must not make the same run look new
-        first_loss = f"{loss_at(0).item():.5g}"
+    random = _random_state(model)
+    torch.manual_seed(0)  # dropout must not make the same run look new
+    first_loss = f"{loss_at(0).item():.5g}"
+    _set_random_state(model, random)
     model.load_state_dict(start)  # the trial step moved the batch norms' running statistics
     return _digest(start, f"{settings} {first_loss}")
 
@@ -113,17 +117,42 @@ def _save(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer | None,
     tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
     for index, moments in (optimiser.state_dict()["state"] if optimiser else {}).items():
         tensors |= {f"adam/{index}/{name}": tensor for name, tensor in moments.items()}
-    save_weights(path, tensors | {"losses": torch.tensor(losses), "random": torch.get_rng_state()}, "checkpoint", {})
+    save_weights(path, tensors | {"losses": torch.tensor(losses)} | _random_state(model), "checkpoint", {})
 
 
-def _restore(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> list[float]:
-    tensors, _ = load_weights(path, "checkpoint")
+def _checkpoint(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
+    """What an earlier run left at `path`, or None if this one has to start from the beginning."""
+    remove_leftovers(path)
+    try:
+        return load_weights(path, kind) if path.exists() else None
+    except DamagedFile as error:
+        aside = path.replace(path.with_suffix(".damaged"))
+        print(f"{error} It is now called {aside.name}, and this training starts again.", file=sys.stderr)
+        return None
+
+
+def _restore(tensors: dict[str, Tensor], model: nn.Module, optimiser: torch.optim.Optimizer) -> list[float]:
     model.load_state_dict({name: tensors[f"model/{name}"] for name in model.state_dict()})
     state: dict[int, dict[str, Tensor]] = {}
     for key, tensor in tensors.items():
         if key.startswith("adam/"):
             _, index, name = key.split("/")
             state.setdefault(int(index), {})[name] = tensor
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-    torch.set_rng_state(tensors["random"])
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})  # which moves them to the model's device
+    _set_random_state(model, tensors)
     return list(tensors["losses"].tolist())
+
+
+def _random_state(model: nn.Module) -> dict[str, Tensor]:
+    """Dropout on a GPU draws from that GPU's generator, not from the CPU's."""
+    state, device = {"random": torch.get_rng_state()}, device_of(model)
+    if device.type != "cpu":
+        state[f"random/{device.type}"] = getattr(torch, device.type).get_rng_state(device)
+    return state
+
+
+def _set_random_state(model: nn.Module, state: Mapping[str, Tensor]) -> None:
+    torch.set_rng_state(state["random"])
+    device = device_of(model)
+    if f"random/{device.type}" in state:
+        getattr(torch, device.type).set_rng_state(state[f"random/{device.type}"], device)
