@@ -1,55 +1,24 @@
-"""The task's rules, for many robots at once. `which` always gives each robot's scenario, as an index."""
+"""The task's rules, for many robots at once. `which` always gives each robot's scenario, as an index.
+
+`t` is the number of steps taken so far, which matters only where things move.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from labkit.core.arrays import Array, Size
-from labkit.core.errors import LabError
+from labkit.core.arrays import Array
 from labkit.core.parallel import seeded
-from labkit.nav.footprints import distances, footprints
-from labkit.nav.motion import FORWARD_M, FRAME_PX, RADIUS_M, SUCCESS_M, TURNS_RAD, drive
-from labkit.vision.labels import box_around
+from labkit.nav.footprints import TARGET, WALKER, Plans, distances, footprints
+from labkit.nav.motion import FORWARD_M, MAX_STEPS, STOP, SUCCESS_M, TURNS_RAD, drive
+from labkit.nav.scenario import Scenario
 from labkit.world.camera import Camera
-from labkit.world.looks import dress
-from labkit.world.render import render
-from labkit.world.rooms import Room, make_room
-from labkit.world.scene import Scene
+from labkit.world.rooms import Room
 
 SUBSTEPS = 5  # contact and arrival are tested every 4 cm along a step
-
-
-@dataclass(frozen=True)
-class Scenario:
-    """One trial: a room, a goal in it, a start, a robot and a look."""
-
-    split: str  # of the room
-    room_index: int
-    goal: int  # a body of the room
-    start: tuple[float, float, float]
-    camera: Camera = Camera()
-    radius_m: float = RADIUS_M
-    textures: str = "train"
-    look: int = 0  # seeds the materials and the light
-
-    @property
-    def room(self) -> Room:
-        return make_room(self.split, self.room_index)
-
-    @property
-    def category(self) -> str:
-        return next(item.category for item in self.room.items if item.body == self.goal)
-
-    def scene(self) -> Scene:
-        return dress(self.room, seeded("look", self.look), textures=self.textures)
-
-    def goal_box(self, size: Size = FRAME_PX) -> tuple[int, int, int, int]:
-        """The box (x0, y0, x1, y1) that a user would drag around the goal's visible part in the first frame."""
-        mask = render(self.scene(), self.camera.at(*self.start), size, antialias=False).ids == self.goal
-        if not mask.any():
-            raise LabError(f"The goal does not show in the first frame at {size[0]} by {size[1]} pixels.")
-        return box_around(mask)
+# Standard deviations of a slipping robot's errors: of its heading, as a share of its turn, and as a share of its step.
+SLIP = (np.radians(1.5), 0.05, 0.08)
 
 
 @dataclass(frozen=True)
@@ -81,27 +50,39 @@ class Arena:
         self.radius_m = np.array([s.radius_m for s in scenarios])
         self.robots = np.array([robot_row(s.camera, s.radius_m) for s in scenarios], np.float32)
 
+        self.slips = np.zeros((len(self), MAX_STEPS, 3))
+        roles = np.zeros((len(self), max(room.bodies for room in self.rooms)), np.int8)
+        tracks = np.zeros((*roles.shape, 6))
+        for n, s in enumerate(scenarios):
+            for mover in s.movers:
+                roles[n, mover.body], tracks[n, mover.body] = WALKER, mover.track
+            roles[n, s.goals] = TARGET
+            if s.slip:
+                self.slips[n] = s.slip * seeded("slip", s.look).normal(0, SLIP, (MAX_STEPS, 3))
+
         corners, outlines = zip(*map(footprints, self.rooms), strict=True)
-        self._corners, self._outlines = np.vstack(corners), np.vstack(outlines)
-        self._outlines[:, 1] += np.repeat(spans(corners)[:, 0], [len(rows) for rows in outlines])
-        self._spans = spans(outlines)[self.room_slot]
+        self.plans = Plans(np.vstack(corners), np.vstack(outlines), spans(outlines)[self.room_slot], roles, tracks)
+        self.plans.outlines[:, 1] += np.repeat(spans(corners)[:, 0], [len(rows) for rows in outlines])
         self.start_clearance_m, self.start_goal_m = self.measure(np.arange(len(self)), self.starts)
 
     def __len__(self) -> int:
         return len(self.scenarios)
 
-    def measure(self, which: Array, poses: Array) -> tuple[Array, Array]:
+    def measure(self, which: Array, poses: Array, t: Array | float = 0) -> tuple[Array, Array]:
         """Each robot's distance to the nearest obstacle, and to its goal."""
-        return distances(self._corners, self._outlines, self._spans[which], self.goals[which], poses)
+        return distances(self.plans, which, poses, np.zeros(len(poses)) + t)
 
-    def step(self, which: Array, poses: Array, actions: Array) -> Outcome:
-        return self.move(which, poses, TURNS_RAD[actions], FORWARD_M[actions])
+    def step(self, which: Array, poses: Array, actions: Array, t: int = 0, spin_rad: Array | float = 0) -> Outcome:
+        """Take one action each. A robot that stays where it is may turn on the spot by `spin_rad`."""
+        return self.move(which, poses, np.where(actions == STOP, spin_rad, TURNS_RAD[actions]), FORWARD_M[actions], t)
 
-    def move(self, which: Array, poses: Array, turn_rad: Array, forward_m: Array) -> Outcome:
+    def move(self, which: Array, poses: Array, turn_rad: Array, forward_m: Array, t: int = 0) -> Outcome:
         """Turn and drive, halting at the first contact. Touching an obstacle before arriving is a crash."""
+        veer_rad, over_turn, over_step = self.slips[which, t % MAX_STEPS].T
+        turn_rad, forward_m = turn_rad * (1 + over_turn) + veer_rad * (forward_m > 0), forward_m * (1 + over_step)
         shares = np.arange(1, SUBSTEPS + 1) / SUBSTEPS
         path = np.stack([drive(poses, turn_rad, share * forward_m) for share in shares])
-        measured = self.measure(np.tile(which, SUBSTEPS), path.reshape(-1, 3))
+        measured = self.measure(np.tile(which, SUBSTEPS), path.reshape(-1, 3), t + shares.repeat(len(which)))
         clearance_m, goal_m = (each.reshape(SUBSTEPS, -1) for each in measured)
         touching = clearance_m < self.radius_m[which]
         halted = touching | (goal_m < self.radius_m[which])

@@ -7,9 +7,11 @@ import numpy as np
 import torch
 
 from labkit.core.arrays import Array
-from labkit.nav.arena import Arena, Scenario
+from labkit.nav.arena import Arena
 from labkit.nav.motion import MAX_STEPS, STOP
 from labkit.nav.policy import Memory, Policy
+from labkit.nav.scans import true_scans
+from labkit.nav.scenario import Scenario
 from labkit.nav.senses import Senses
 
 
@@ -23,11 +25,21 @@ class Episode:
     q: Array  # (frames, actions)
     actions: Array  # (frames - 1,)
     result: str  # "arrived", "crashed" or "timed out"
+    scans: Array | None = None  # (frames, 6, wedges), if its policy read them
 
     @property
     def last_actions(self) -> Array:
         """(frames,) the action that led to each frame."""
         return np.append(STOP, self.actions)
+
+    def seen_by(self, policy: Policy) -> Array:
+        """What a policy would read at each frame. If nobody made scans on the way, they are perfect ones."""
+        if not reads_scans(policy):
+            return self.maps
+        if self.scans is not None:
+            return self.scans
+        arena, only = Arena([self.scenario]), np.zeros(1, int)
+        return np.concatenate([true_scans(arena, only, pose[None], t) for t, pose in enumerate(self.poses)])
 
 
 def greedy(q: Array) -> Array:
@@ -43,11 +55,17 @@ def epsilon_greedy(q: Array, epsilon: float, rng: np.random.Generator) -> Array:
     return np.where(rng.random(robots) < epsilon, rng.integers(actions, size=robots), q.argmax(axis=1))
 
 
+def reads_scans(policy: Policy) -> bool:
+    """Whether a policy takes scans in place of maps."""
+    return getattr(policy, "reads_scans", False)
+
+
 @torch.no_grad()
-def decide(policy: Policy, maps: Array, last_action: Array, robot: Array, memory: Memory) -> tuple[Array, Memory]:
-    """One step of a policy on NumPy arrays: Q-values (robots, actions) and the new memory."""
-    decision = policy(torch.as_tensor(maps)[None], torch.as_tensor(last_action)[None], torch.as_tensor(robot), memory)
-    return decision.q[0].numpy(), decision.memory
+def decide(policy: Policy, seen: Array, last_action: Array, robot: Array, memory: Memory) -> tuple[Array, Array, Memory]:
+    """One step of a policy on NumPy arrays: Q-values (robots, actions), turns on the spot, and the new memory."""
+    decision = policy(torch.as_tensor(seen)[None], torch.as_tensor(last_action)[None], torch.as_tensor(robot), memory)
+    spin_rad = np.zeros(len(seen)) if decision.spin_rad is None else decision.spin_rad[0].numpy()
+    return decision.q[0].numpy(), spin_rad, decision.memory
 
 
 def select(memory: Memory, robots: Array) -> Memory:
@@ -63,21 +81,23 @@ def run_episodes(
     memory: Memory = ()
     logs: list[list[tuple[Array, ...]]] = [[] for _ in which]
     results = np.full(len(arena), "timed out")
-    for step in range(MAX_STEPS + 1):
-        maps = senses(which, poses, previous)
-        q, memory = decide(policy, maps, actions, arena.robots[which], memory)
-        for n, *frame in zip(which, poses, maps, q, actions, strict=True):
+    for t in range(MAX_STEPS + 1):
+        maps = senses(which, poses, previous, t)
+        seen = senses.scans(which, poses, t) if reads_scans(policy) else maps
+        q, spin_rad, memory = decide(policy, seen, actions, arena.robots[which], memory)
+        for n, *frame in zip(which, poses, maps, q, actions, seen, strict=True):
             logs[n].append(tuple(frame))
-        if ended.all() or step == MAX_STEPS:
+        if ended.all() or t == MAX_STEPS:
             break
         which, previous, memory, actions = which[~ended], poses[~ended], select(memory, ~ended), choose(q[~ended])
-        outcome = arena.step(which, previous, actions)
+        outcome = arena.step(which, previous, actions, t, spin_rad[~ended])
         poses, ended = outcome.poses, outcome.ended
         results[which[outcome.arrived]], results[which[outcome.crashed]] = "arrived", "crashed"
     episodes = []
     for scenario, log, result in zip(arena.scenarios, logs, results, strict=True):
-        poses, maps, q, actions = map(np.array, zip(*log, strict=True))
-        episodes.append(Episode(scenario, poses, maps, q, actions[1:], str(result)))
+        poses, maps, q, actions, seen = map(np.array, zip(*log, strict=True))
+        scans = seen if reads_scans(policy) else None
+        episodes.append(Episode(scenario, poses, maps, q, actions[1:], str(result), scans))
     return episodes
 
 

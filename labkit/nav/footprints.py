@@ -2,15 +2,29 @@
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import ConvexHull
 
 from labkit.core.arrays import Array
 from labkit.nav.motion import HEIGHT_M
+from labkit.nav.movers import shift_at
 from labkit.world.raster import kernel
 from labkit.world.rooms import FLOOR, Room
 from labkit.world.shapes import Mesh
+
+FIXTURE, TARGET, WALKER = range(3)  # a body's role
+
+
+class Plans(NamedTuple):
+    """The floor plans of many scenarios, packed for the kernels."""
+
+    corners: Array  # (corners, 2)
+    outlines: Array  # (outlines, 6) as from `footprints`
+    spans: Array  # (scenarios, 2) the first and last-plus-one rows of `outlines` that belong to each
+    roles: Array  # (scenarios, bodies)
+    tracks: Array  # (scenarios, bodies, 6) as in `Mover.track`
 
 
 def outline(mesh: Mesh) -> Array:
@@ -53,16 +67,18 @@ def outline_distance(corners: Array, first: int, count: int, x: float, y: float)
 
 
 @kernel
-def distances(corners: Array, outlines: Array, spans: Array, goals: Array, points: Array) -> tuple[Array, Array]:
-    """From each point to the nearest obstacle, and to its goal body.
-
-    spans: (points, 2) the first and last-plus-one rows of `outlines` that belong to each point's room.
-    """
+def distances(plans: Plans, which: Array, points: Array, times: Array) -> tuple[Array, Array]:
+    """From each point to the nearest obstacle of its scenario, and to its goal, each at its own time."""
+    corners, outlines, spans, roles, tracks = plans
     clearance_m, goal_m = np.empty(len(points)), np.empty(len(points))
-    for n in range(len(points)):
-        x, y, obstacle, goal = points[n, 0], points[n, 1], 1e3, 1e3
-        for k in range(spans[n, 0], spans[n, 1]):
-            is_goal = outlines[k, 0] == goals[n]
+    for n, scenario in enumerate(which):
+        obstacle, goal = 1e3, 1e3
+        for k in range(spans[scenario, 0], spans[scenario, 1]):
+            body, x, y = int(outlines[k, 0]), points[n, 0], points[n, 1]
+            if tracks[scenario, body, 4] > 0:
+                shift_x, shift_y = shift_at(tracks[scenario, body], times[n])
+                x, y = x - shift_x, y - shift_y
+            is_goal = roles[scenario, body] == TARGET
             reach = outlines[k, 5] + (goal if is_goal else obstacle)
             if (x - outlines[k, 3]) ** 2 + (y - outlines[k, 4]) ** 2 < reach**2:
                 found = outline_distance(corners, int(outlines[k, 1]), int(outlines[k, 2]), x, y)

@@ -22,6 +22,7 @@ class Decision(NamedTuple):
     q: Tensor  # (steps, robots, ACTIONS) expected returns, as shares of the value of arriving
     goal_m: Tensor  # (steps, robots) the policy's guess at its distance from the goal
     memory: Memory
+    spin_rad: Tensor | None = None  # (steps, robots) a turn on the spot, to make if the action is STOP
 
 
 class Policy(Protocol):

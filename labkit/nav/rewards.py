@@ -38,6 +38,11 @@ def step_reward(arena: Arena, which: Array, outcome: Outcome) -> Array:
     return (outcome.moved & ~outcome.crashed) * (keeping_clear + progress)
 
 
+def careful_reward(arena: Arena, which: Array, outcome: Outcome, crash: float = 30.0, idle: float = 8.0) -> Array:
+    """`step_reward` with fines. Without them, saving one step is worth a one-in-ten chance of a crash."""
+    return step_reward(arena, which, outcome) - crash * outcome.crashed - idle * ~outcome.moved
+
+
 def discounted_return(rewards: Array, steps: Array, final_value: Array, discount: float) -> Array:
     """Each branch's return: its rewards, the t-th weighted by discount ** t, then the value of where it ended.
 

@@ -9,9 +9,9 @@ from numpy.random import Generator
 
 from labkit.core.arrays import Array
 from labkit.nav.arena import Arena, Outcome
-from labkit.nav.episodes import Episode, decide, select
+from labkit.nav.episodes import Episode, decide, reads_scans, select
 from labkit.nav.motion import ACTIONS
-from labkit.nav.policy import Memory, Policy, QPolicy
+from labkit.nav.policy import Memory, Policy
 from labkit.nav.rewards import ARRIVED_VALUE, DISCOUNT, discounted_return, step_reward
 from labkit.nav.senses import GeometrySenses, Senses
 
@@ -56,25 +56,31 @@ def branch(
     memory: Memory = (),
     horizon: int = 3,
     reward: Reward = step_reward,
+    t: int = 0,
+    spin_rad: Array | float = 0.0,
 ) -> Branches:
-    """All branches from some states, each given by its scenario, its pose and the policy's memory there."""
+    """All branches from some states, each given by its scenario, its pose and the policy's memory there.
+
+    t, spin_rad: the number of steps taken so far, and the turn on the spot that the policy has in mind in each state.
+    """
     state, actions = every_action(len(which), ACTIONS)
     paths = poses[state, None].repeat(horizon + 1, axis=1)
     rewards, steps, value = np.zeros((len(state), horizon)), np.zeros(len(state), int), np.zeros(len(state))
     live, memory = np.arange(len(state)), select(memory, state)
-    for t in range(horizon):
-        outcome = arena.step(which[state[live]], paths[live, t], actions)
-        paths[live, t + 1 :], steps[live] = outcome.poses[:, None], t + 1
-        rewards[live, t], value[live] = reward(arena, which[state[live]], outcome), outcome.arrived * ARRIVED_VALUE
+    spins = (np.zeros(len(which)) + spin_rad)[state]
+    for k in range(horizon):
+        outcome = arena.step(which[state[live]], paths[live, k], actions, t + k, spins)
+        paths[live, k + 1 :], steps[live] = outcome.poses[:, None], k + 1
+        rewards[live, k], value[live] = reward(arena, which[state[live]], outcome), outcome.arrived * ARRIVED_VALUE
         live, actions, memory = live[~outcome.ended], actions[~outcome.ended], select(memory, ~outcome.ended)
         if not len(live):
             break
-        scenario = which[state[live]]
-        maps = senses(scenario, paths[live, t + 1], paths[live, t])
-        q, memory = decide(policy, maps, actions, arena.robots[scenario], memory)
+        scenario, now, then = which[state[live]], paths[live, k + 1], t + k + 1
+        seen = senses.scans(scenario, now, then) if reads_scans(policy) else senses(scenario, now, paths[live, k], then)
+        q, spins, memory = decide(policy, seen, actions, arena.robots[scenario], memory)
         actions = q.argmax(axis=1)
-        if isinstance(policy, QPolicy):  # a baseline has no estimate, so its branches count rewards alone
-            value[live] = q.max(axis=1).clip(0, 1) * ARRIVED_VALUE
+        if isinstance(policy, torch.nn.Module):  # a baseline has no estimate, so its branches count rewards alone
+            value[live] = q.max(axis=1).clip(-1, 1) * ARRIVED_VALUE
     return Branches(paths, rewards, steps, value)
 
 
@@ -86,7 +92,7 @@ def dense_rollouts(
     reward: Reward = step_reward,
     returns: Returns = discounted_return,
 ) -> list[Rollout]:
-    """The return of every action in every state of these episodes. The branches see maps made from geometry."""
+    """The return of every action in every state of these episodes. The branches see by geometry."""
     rollouts = []
     for first in range(0, len(episodes), EPISODES_AT_ONCE):
         some = episodes[first : first + EPISODES_AT_ONCE]
@@ -94,15 +100,16 @@ def dense_rollouts(
         senses, lengths = GeometrySenses(arena, rng), np.array([len(episode.actions) for episode in some])
         targets = np.zeros((len(some), lengths.max(), ACTIONS), np.float32)
         which, memory = np.arange(len(some)), tuple[torch.Tensor, ...]()
+        seen = [episode.seen_by(policy) for episode in some]
         for t in range(lengths.max()):
             which, memory = which[lengths[which] > t], select(memory, lengths[which] > t)
-            frames = [(some[n].maps[t], some[n].last_actions[t], some[n].poses[t]) for n in which.tolist()]
-            maps, last_action, poses = map(np.array, zip(*frames, strict=True))
-            _, memory = decide(policy, maps, last_action, arena.robots[which], memory)
-            tried = branch(policy, senses, arena, which, poses, memory, horizon, reward)
+            frames = [(seen[n][t], some[n].last_actions[t], some[n].poses[t]) for n in which.tolist()]
+            now, last_action, poses = map(np.array, zip(*frames, strict=True))
+            _, spin_rad, memory = decide(policy, now, last_action, arena.robots[which], memory)
+            tried = branch(policy, senses, arena, which, poses, memory, horizon, reward, t, spin_rad)
             total = returns(tried.rewards, tried.steps, tried.final_value, DISCOUNT)
             targets[which, t] = total.reshape(-1, ACTIONS) / ARRIVED_VALUE
         for n, episode in enumerate(some):
-            _, goal_m = arena.measure(np.full(len(episode.poses), n), episode.poses)
+            _, goal_m = arena.measure(np.full(len(episode.poses), n), episode.poses, np.arange(len(episode.poses)))
             rollouts.append(Rollout(episode, targets[n, : lengths[n]], goal_m))
     return rollouts

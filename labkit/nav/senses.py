@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import torch
@@ -11,12 +11,15 @@ from numpy.random import Generator
 from torch.nn.functional import adaptive_avg_pool2d, adaptive_max_pool2d
 
 from labkit.core.arrays import Array
+from labkit.core.parallel import fan_out
 from labkit.nav.arena import Arena
+from labkit.nav.footprints import TARGET
 from labkit.nav.glance import Glances, robot_from_world
-from labkit.nav.motion import FRAME_PX
+from labkit.nav.scanner import ScanNet, clues, load_scanner, scan_frames
+from labkit.nav.scans import spoiled, true_scans
 from labkit.vision.labels import near_obstacle, obstacle_nearness
 from labkit.world.camera import flow_between
-from labkit.world.render import render_many
+from labkit.world.render import render
 from labkit.world.rooms import FLOOR, WALLS
 
 if TYPE_CHECKING:
@@ -25,8 +28,13 @@ if TYPE_CHECKING:
 ROWS, COLUMNS = 6, 12
 COLLISION, OBSTACLE, GOAL, FLOW_X, FLOW_Y = range(5)  # the channels
 
-# (which, poses, previous poses) -> (robots, 5, ROWS, COLUMNS)
-Senses = Callable[[Array, Array, Array], Array]
+
+class Senses(Protocol):
+    def __call__(self, which: Array, poses: Array, previous: Array, t: int = 0) -> Array:
+        """Maps (robots, 5, ROWS, COLUMNS) from these poses, each reached from its `previous` one."""
+
+    def scans(self, which: Array, poses: Array, t: int = 0) -> Array:
+        """Scans (robots, 6, WEDGES). From pixels, they are of the frames that the last maps came from."""
 
 
 def coarsen(collision: Array, obstacle: Array, goal: Array, flow: Array) -> Array:
@@ -56,7 +64,7 @@ class GeometrySenses:
 
     def __init__(self, arena: Arena, rng: Generator | None = None) -> None:
         self.arena, self.rng, self.glances = arena, rng, Glances(arena)
-        bodies = 2 + max(room.items[-1].body for room in arena.rooms)  # the last column is for "nothing"
+        bodies = 1 + arena.plans.roles.shape[1]  # the last column is for "nothing"
         self.likeness = np.zeros((len(arena), bodies), np.float32)
         self.depth_scale = np.ones(len(arena), np.float32)
         strength: Array | float = 1.0
@@ -64,11 +72,11 @@ class GeometrySenses:
             self.likeness[:] = 0.9 * rng.random(self.likeness.shape) ** 7
             self.likeness[:, [FLOOR, WALLS]] *= 0.2
             self.depth_scale[:] = rng.lognormal(0, 0.06, len(arena))
-            strength = rng.uniform(0.7, 1.2, len(arena))
-        self.likeness[np.arange(len(arena)), arena.goals] = strength
+            strength = rng.uniform(0.7, 1.2, (len(arena), 1))
+        self.likeness[:, :-1] = np.where(arena.plans.roles == TARGET, strength, self.likeness[:, :-1])
 
-    def __call__(self, which: Array, poses: Array, previous: Array) -> Array:
-        depth, ids = self.glances(which, poses)
+    def __call__(self, which: Array, poses: Array, previous: Array, t: int = 0) -> Array:
+        depth, ids = self.glances(which, poses, t)
         mount = self.glances.camera_from_robot[which]
         motion = mount @ robot_from_world(previous) @ np.linalg.inv(mount @ robot_from_world(poses))
         flow = flow_between(depth[:, 1::3, 1::3], motion, self.glances.half_span[which])
@@ -78,6 +86,10 @@ class GeometrySenses:
         solid, goal = ids > FLOOR, self.likeness[which[:, None, None], ids]
         maps = coarsen(near_obstacle(depth, solid), obstacle_nearness(depth, solid), goal, flow)
         return maps if self.rng is None else _corrupt(maps, self.rng)
+
+    def scans(self, which: Array, poses: Array, t: int = 0) -> Array:
+        scans = true_scans(self.arena, which, poses, t)
+        return scans if self.rng is None else spoiled(scans, self.rng)
 
 
 def _corrupt(maps: Array, rng: Generator) -> Array:
@@ -93,22 +105,31 @@ def _corrupt(maps: Array, rng: Generator) -> Array:
 
 
 class PixelSenses:
-    """Maps from rendered frames alone. The simulator's one hint is the goal's box in each episode's first frame."""
+    """From rendered frames alone. The simulator's one hint is the goal's box in each first frame, or its name."""
 
-    def __init__(self, arena: Arena, eyes: Perception) -> None:
-        self.arena, self.eyes = arena, eyes
+    def __init__(self, arena: Arena, eyes: Perception, scanner: ScanNet | None = None, renderer: str = "fast") -> None:
+        self.arena, self.eyes, self.scanner, self.renderer = arena, eyes, scanner, renderer
         self.scenes = [scenario.scene() for scenario in arena.scenarios]
         self.goals: dict[int, Any] = {}
         self.features: dict[int, Any] = {}
 
-    def __call__(self, which: Array, poses: Array, previous: Array) -> Array:
-        cameras = [self.arena.scenarios[n].camera for n in which]
-        views = [camera.at(*pose) for camera, pose in zip(cameras, poses, strict=True)]
-        frames = render_many([self.scenes[n] for n in which], views, FRAME_PX)
-        features, flows = self.eyes.encode([frame.rgb for frame in frames]), []
-        for n, now in zip(which, features, strict=True):
+    def __call__(self, which: Array, poses: Array, previous: Array, t: int = 0) -> Array:
+        scenarios = [self.arena.scenarios[n] for n in which]
+
+        def draw(k: int) -> Array:
+            scene, view = scenarios[k].moved(self.scenes[which[k]], t), scenarios[k].camera.at(*poses[k])
+            return render(scene, view, scenarios[k].frame_px, self.renderer).rgb
+
+        features, flows = self.eyes.encode(fan_out(draw, range(len(which)))), []
+        for n, s, now in zip(which, scenarios, features, strict=True):
             if n not in self.goals:
-                self.goals[n] = self.eyes.goal_from_box(now, self.arena.scenarios[n].goal_box())
+                named = s.by_name
+                self.goals[n] = self.eyes.goal_from_category(s.category) if named else self.eyes.goal_from_box(now, s.goal_box())
             flows.append(self.eyes.flow(self.features[n], now) if n in self.features else None)
             self.features[n] = now
-        return observe(self.eyes.maps_from(features, [self.goals[n] for n in which], cameras), flows)
+        maps = self.eyes.maps_from(features, [self.goals[n] for n in which], [s.camera for s in scenarios])
+        return np.concatenate([observe([each], [flow]) for each, flow in zip(maps, flows, strict=True)])
+
+    def scans(self, which: Array, poses: Array, t: int = 0) -> Array:
+        hints = [clues(self.eyes, self.features[n], self.goals[n], self.arena.scenarios[n].camera) for n in which]
+        return scan_frames(self.scanner or load_scanner(), [self.features[n] for n in which], hints)

@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
 
+from labkit.core.device import best_device
 from labkit.core.errors import LabError
 from labkit.core.images import check_image, resize
 from labkit.vision.dino import PATCH_PX, TAPS, WIDTH, Dino
@@ -27,7 +28,6 @@ MODELS = {  # our name -> timm's name on the Hugging Face Hub
 DEFAULT = "dinov2"
 FOLDER_VARIABLE = "LABKIT_BACKBONES"
 CELLS = 108  # every image is resized to about this many patches: 9x12 for a 4:3 frame
-CHUNK = 4  # images per pass; larger batches fall out of the CPU's cache and run slower
 MEAN, STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 
 
@@ -50,6 +50,7 @@ class Backbone:
     name: str
     widths: tuple[int, ...]  # channels of each kept layer
     network: Callable[[Tensor], Tensor]  # normalised images -> (n, sum(widths), rows, columns)
+    chunk: int = 4  # images per pass; on a CPU, larger batches fall out of the cache and run slower
 
     @property
     def channels(self) -> int:
@@ -62,8 +63,8 @@ class Backbone:
         cells: dict[int, Tensor] = {}
         for shape in {small.shape for small in smalls}:
             alike = [i for i, small in enumerate(smalls) if small.shape == shape]
-            for start in range(0, len(alike), CHUNK):
-                chunk = alike[start : start + CHUNK]
+            for start in range(0, len(alike), self.chunk):
+                chunk = alike[start : start + self.chunk]
                 with torch.inference_mode():
                     found = self.network(normalise([smalls[i] for i in chunk]))
                 cells.update(zip(chunk, found.clone(), strict=True))  # a copy may be used in training
@@ -92,8 +93,10 @@ def fast_dtype() -> torch.dtype:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
-def fast_arithmetic() -> torch.autocast:
-    """A context in which a network's layers run in `fast_dtype`."""
+def fast_arithmetic(device: str = "cpu") -> torch.autocast:
+    """A context in which a network's layers run in bfloat16, if this kind of device gains by it."""
+    if device == "cuda":
+        return torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_bf16_supported())
     return torch.autocast("cpu", torch.bfloat16, enabled=fast_dtype() == torch.bfloat16)
 
 
@@ -136,6 +139,9 @@ def load_backbone(name: str = DEFAULT) -> Backbone:
 
 
 def _dino(weights: dict[str, Tensor]) -> Backbone:
+    if best_device().type == "cuda":
+        dtype = torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
+        return Backbone("dinov2", (WIDTH,) * len(TAPS), Dino(weights, dtype, "cuda"), chunk=64)
     return Backbone("dinov2", (WIDTH,) * len(TAPS), Dino(weights, fast_dtype()))
 
 

@@ -10,6 +10,7 @@ INDOOR = (
     *("chair", "couch", "potted plant", "bed", "dining table"),
     *("toilet", "tv", "refrigerator", "teddy bear", "suitcase"),
 )
+RENAMED = {"table": "dining table", "desk": "dining table", "plant": "potted plant"}  # our furniture, in COCO's words
 SYNONYMS = {
     "chair": ("armchair", "seat", "office chair"),
     "couch": ("sofa", "settee"),

@@ -96,10 +96,11 @@ class Perception:
         return found
 
     @torch.inference_mode()
-    def goal_map(self, features: Features, goal: Goal) -> np.ndarray:
-        """`Maps.goal` alone."""
+    def goal_map(self, features: Features, goal: Goal, cues: Tensor | None = None) -> np.ndarray:
+        """`Maps.goal` alone. For a crop, `cues` are its `match_cues`, if the caller has them already."""
         if isinstance(goal, CropGoal):
-            return self._head("crops").net(match_cues(goal, features)[None])[0].sigmoid().numpy()
+            cues = match_cues(goal, features) if cues is None else cues
+            return self._head("crops").net(cues[None])[0].sigmoid().numpy()
         if isinstance(goal, Tensor):
             return correlation_map(features, goal).numpy()
         if isinstance(goal, str):

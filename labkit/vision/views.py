@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from labkit.core.arrays import Array
 from labkit.core.parallel import seeded
-from labkit.vision.names import INDOOR
+from labkit.vision.names import INDOOR, RENAMED
 from labkit.world.camera import Camera
 from labkit.world.lens import PHOTOS, photograph
 from labkit.world.lived_in import WORKTOPS, lived_in
@@ -21,7 +21,6 @@ ROOM_COUNT = 1000
 KINDS = ("robot", "tall robot", "tall robot", "table", "table", "close", "hand", "hand")  # the views of one room
 ROBOT_SIZE = (168, 126)
 SIZES = (ROBOT_SIZE,) * 7 + ((196, 112), (196, 112), (126, 168), (112, 196), (140, 140))
-RENAMED = {"table": "dining table", "desk": "dining table", "plant": "potted plant"}  # our furniture, in COCO's words
 PLAIN = PHOTOS.without(*PHOTOS.groups)  # every room in its usual colours, under one lamp, through a perfect lens
 
 

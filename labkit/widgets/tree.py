@@ -48,16 +48,16 @@ class RolloutTree(SteppedWidget):
             raise LabError(f"The horizon must be from 1 to {MAX_STEPS} steps, not {horizon}.")
         self.episode, self.steps = episode, len(episode.actions)
         policy, arena = load_policy() if policy is None else policy, Arena([episode.scenario])
-        senses, tried = GeometrySenses(arena), []
+        senses, seen, tried = GeometrySenses(arena), episode.seen_by(policy), []
         memory: Memory = ()
         for t in range(self.steps):
-            _, memory = decide(policy, episode.maps[t : t + 1], episode.last_actions[t : t + 1], arena.robots, memory)
-            tried.append(branch(policy, senses, arena, ONE, episode.poses[t : t + 1], memory, horizon, reward))
+            _, spin, memory = decide(policy, seen[[t]], episode.last_actions[[t]], arena.robots, memory)
+            tried.append(branch(policy, senses, arena, ONE, episode.poses[[t]], memory, horizon, reward, t, spin))
         self.paths = np.array([each.paths for each in tried])
         self.returns = np.array([returns(each.rewards, each.steps, each.final_value, DISCOUNT) for each in tried])
         if self.returns.shape != (len(tried), ACTIONS) or not np.isfinite(self.returns).all():
             raise LabError("The reward and return functions must give one finite number for each branch.")
-        self.ends = [_ends(arena, each) for each in tried]
+        self.ends = [_ends(arena, each, t) for t, each in enumerate(tried)]
         super().__init__(
             tree={
                 "plan": drawing.floor_plan(episode.scenario),
@@ -102,8 +102,8 @@ class RolloutTree(SteppedWidget):
         }
 
 
-def _ends(arena: Arena, tried: Branches) -> list[str]:
+def _ends(arena: Arena, tried: Branches, t: int) -> list[str]:
     """How each branch ended: "arrived", "crashed", or "" if it only reached the horizon."""
-    clearance_m, goal_m = arena.measure(ONE.repeat(ACTIONS), tried.paths[:, -1])
+    clearance_m, goal_m = arena.measure(ONE.repeat(ACTIONS), tried.paths[:, -1], t + tried.steps)
     arrived: Array = (tried.final_value == ARRIVED_VALUE) & (goal_m < SUCCESS_M + STEP_M)
     return np.select([arrived, clearance_m < arena.radius_m], ["arrived", "crashed"], "").tolist()

@@ -34,6 +34,18 @@ class Room:
     items: tuple[Item, ...]
     parts: tuple[Part, ...]
     surfaces: tuple[str, ...]  # what each material is: "floor", "wood", "fabric", ...
+    people: tuple[tuple[int, float], ...] = ()  # each one's body, and the way that it faces
+
+    @property
+    def bodies(self) -> int:
+        return self.parts[-1].body + 1
+
+    @cached_property
+    def taken(self) -> Array:
+        """(rectangles, 5): the body, low x and y, and high x and y of each wall and each piece of furniture."""
+        walls = [part for part in self.parts if part.body == WALLS and self.surfaces[part.material] == "wall"]
+        rows = [(WALLS, *bounds([(wall.mesh, "")])[:, :2].ravel()) for wall in walls]
+        return np.array(rows + [(item.body, *item.low[:2], *item.high[:2]) for item in self.items])
 
     @cached_property
     def model(self) -> Model:
@@ -62,14 +74,14 @@ def make_room(split: str, index: int) -> Room:
     if rng.random() < 0.5:
         divider = _divider(rng, size, ceiling_m)
         bodies[WALLS] += divider
-        taken = _bounds(divider)[None, :, :2]
+        taken = bounds(divider)[None, :, :2]
 
     wanted = [*rng.choice(AGAINST_WALLS, rng.integers(3, 7)), *rng.choice(FREE_STANDING, round(0.36 * size.prod()))]
     items = []
     for category in map(str, wanted):
-        pieces = _place(rng, MAKERS[category](rng), category in AGAINST_WALLS, size, taken)
+        pieces = place(rng, MAKERS[category](rng), category in AGAINST_WALLS, size, taken)
         if pieces:
-            low, high = _bounds(pieces)
+            low, high = bounds(pieces)
             items.append(Item(category, len(bodies), low, high))
             taken = np.vstack([taken, [(low[:2], high[:2])]])
             bodies.append(pieces + (_ornaments(rng, (low + high) / 2, high[2]) if category == "table" else []))
@@ -87,12 +99,13 @@ def furnish(size_m: tuple[float, float], bodies: list[Pieces], items: tuple[Item
     return Room(size_m, items, tuple(parts), tuple(surface for _, surface in materials))
 
 
-def _bounds(pieces: Pieces) -> Array:
+def bounds(pieces: Pieces) -> Array:
+    """(2, 3): the low and high corners of the box around them."""
     vertices = np.vstack([mesh.vertices for mesh, _ in pieces])
     return np.array([vertices.min(axis=0), vertices.max(axis=0)])
 
 
-def _place(rng: Generator, pieces: Pieces, against_wall: bool, size: Array, taken: Array) -> Pieces:
+def place(rng: Generator, pieces: Pieces, against_wall: bool, size: Array, taken: Array) -> Pieces:
     """The pieces at a free place, or none if twenty tries find no room."""
     outline = np.vstack([mesh.vertices for mesh, _ in pieces])[:, :2]
     for _ in range(20):

@@ -1,0 +1,79 @@
+"""A scan: what a laser would measure across the camera's view, were it as tall as the robot and knew its goal.
+
+The view is cut into wedges, left to right. Distances are metres ahead, along the robot's heading.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from labkit.core.arrays import Array
+from labkit.nav.arena import Arena
+from labkit.nav.footprints import FIXTURE, TARGET, WALKER, Plans
+from labkit.nav.movers import shift_at
+from labkit.world.raster import kernel
+
+WEDGES = 24
+NEAREST_M, FARTHEST_M = 0.1, 6.0
+# A scan's rows: the distance to the nearest thing that the robot could hit, and how unsure that is (metres); the
+# chances that this thing is the goal, and that it is a person; the chance that the goal is anywhere in the wedge, and
+# the distance to it if so.
+RANGE, DOUBT, IS_GOAL, IS_PERSON, HAS_GOAL, GOAL_RANGE = range(6)
+
+
+def true_scans(arena: Arena, which: Array, poses: Array, t: int = 0) -> Array:
+    """(robots, 6, WEDGES) from the outlines on the floor. These see the goal through whatever hides it."""
+    half_span = np.tan(np.radians(arena.robots[which, 0].astype(float)) / 2)
+    return _scan(arena.plans, which, np.ascontiguousarray(poses), half_span, float(t))
+
+
+@kernel
+def _scan(plans: Plans, which: Array, poses: Array, half_span: Array, t: float) -> Array:
+    corners, outlines, spans, roles, tracks = plans
+    scans = np.zeros((len(which), 6, WEDGES), np.float32)
+    for n, scenario in enumerate(which):
+        nearest = np.full((3, WEDGES), FARTHEST_M)  # for each role
+        cos, sin = math.cos(poses[n, 2]), math.sin(poses[n, 2])
+        for k in range(spans[scenario, 0], spans[scenario, 1]):
+            body, first, count = int(outlines[k, 0]), int(outlines[k, 1]), int(outlines[k, 2])
+            shift_x, shift_y = shift_at(tracks[scenario, body], t)
+            x, y = shift_x - poses[n, 0], shift_y - poses[n, 1]
+            ax = ay = 0.0
+            for corner in range(-1, count):
+                px, py = corners[first + corner % count, 0] + x, corners[first + corner % count, 1] + y
+                bx, by = cos * px + sin * py, cos * py - sin * px
+                if corner >= 0 and ax * by < ay * bx and max(ax, bx) > NEAREST_M:  # an edge that faces the robot
+                    _draw_edge(nearest[roles[scenario, body]], ax, ay, bx, by, half_span[n])
+                ax, ay = bx, by
+        for j in range(WEDGES):
+            range_m = min(nearest[FIXTURE, j], nearest[TARGET, j], nearest[WALKER, j])
+            scans[n, RANGE, j], scans[n, GOAL_RANGE, j] = range_m, nearest[TARGET, j]
+            scans[n, HAS_GOAL, j] = nearest[TARGET, j] < FARTHEST_M
+            scans[n, IS_GOAL, j] = nearest[TARGET, j] == range_m < FARTHEST_M
+            scans[n, IS_PERSON, j] = nearest[WALKER, j] == range_m < FARTHEST_M
+    return scans
+
+
+@kernel
+def _draw_edge(nearest: Array, ax: float, ay: float, bx: float, by: float, half_span: float) -> None:
+    """Lower each wedge's distance to that of the nearest part of the edge from a (on the left) to b inside it."""
+    if ax < NEAREST_M:
+        ax, ay = NEAREST_M, ay + (by - ay) * (NEAREST_M - ax) / (bx - ax)
+    if bx < NEAREST_M:
+        bx, by = NEAREST_M, by + (ay - by) * (NEAREST_M - bx) / (ax - bx)
+    a, b = (1 - ay / ax / half_span) * WEDGES / 2, (1 - by / bx / half_span) * WEDGES / 2
+    slope = (1 / bx - 1 / ax) / max(b - a, 1e-9)  # across an image, 1 / distance is linear
+    for j in range(max(0, math.floor(a)), min(WEDGES, math.ceil(b))):
+        nearest[j] = min(nearest[j], 1 / (1 / ax + slope * ((min(j + 1, b) if slope > 0 else max(j, a)) - a)))
+
+
+def spoiled(scans: Array, rng: Generator) -> Array:
+    """True scans with errors like the Scan Net's."""
+    scans, (robots, _, wedges) = scans.copy(), scans.shape
+    for row in (RANGE, GOAL_RANGE):
+        spread = 0.03 + 0.01 * scans[:, row] + 0.012 / scans[:, row]
+        errors = 0.7 * rng.standard_normal((robots, 1)) + 0.7 * rng.standard_t(4, (robots, wedges))
+        scans[:, row] *= np.exp(spread * errors)
+    scans[:, DOUBT] = 0.015 + 0.03 * scans[:, RANGE]
+    return scans
