@@ -141,6 +141,14 @@ def test_a_slow_answer_passes_with_a_warning(start, capsys):
     assert assess(RAMP, lambda x, top: np.clip(x, None, top), timed=True).slowdown is None
 
 
+def test_a_loop_is_flagged_the_same_every_time():
+    exercise = Exercise(ramp, 1, ("a", "b"), judge_ramp, workload=lambda candidate, rng: candidate(np.ones(3000), 1.0))
+    ratios = [
+        assess(exercise, lambda x, top: np.array([min(v, top) for v in x]), timed=True).slowdown for _ in range(3)
+    ]
+    assert ratios[0] > 20 and ratios == pytest.approx(ratios[:1] * 3, rel=0.02)
+
+
 def test_an_answer_that_fails_only_at_the_lessons_size_gets_feedback():
     exercise = Exercise(ramp, 1, ("a", "b"), judge_ramp, workload=lambda candidate, rng: candidate(np.ones(99), 1.0))
     assert assess(exercise, lambda x, top: x.reshape(50).clip(max=top), timed=True).outcome == "error"

@@ -181,6 +181,34 @@ def test_different_students_are_never_merged(course, tmp_path):
     assert [each.student for each in find_submissions(tmp_path)] == ["ada", "bo"]
 
 
+RUN_SOLUTION = json.dumps(json.loads(notebook("Lesson(solved=True)", RAMP)) | {"metadata": {"papermill": {}}})
+
+
+@pytest.mark.parametrize(
+    ("files", "students"),
+    [
+        (["01_toy.ipynb", "01_toy-Copy1.ipynb", "old/01_toy.ipynb", "photos/room.jpg"], "here,here,here"),
+        (["01_toy.ipynb", "out/run.ipynb"], "here"),
+        (["01_toy.ipynb", "ada/01_toy.ipynb"], "here,ada"),
+        (["ada/01_toy.ipynb", "ada/out/run.ipynb", "bo/run.ipynb", "cy/a.pdf"], "ada,bo,cy"),
+        (["ada/01_toy.ipynb", "bo/x.ipynb", "grades-feedback/ada.txt", "private/01_toy.py"], "ada,bo"),
+        (["ada.ipynb", "bo.ipynb", "photos/room.jpg"], "ada,bo"),
+    ],
+)
+def test_not_every_subfolder_is_a_student(course, tmp_path, files, students):
+    here = tmp_path.resolve() / "here"
+    for name in files:
+        put(here / name, RUN_SOLUTION if name.endswith("run.ipynb") else notebook(RAMP))
+    assert [each.student for each in find_submissions(here, here / "private")] == students.split(",")
+
+
+def test_a_small_class_beside_the_handouts_is_told_apart_by_its_seeds(course, tmp_path):
+    for name in ("01_toy.ipynb", "01_toy-Copy1.ipynb"):
+        put(tmp_path / name, notebook(STUB))
+    put(tmp_path / "ada/01_toy.ipynb", notebook(RAMP).replace("77", "78"))
+    assert find_submissions(tmp_path)[-1].student == "ada"
+
+
 def test_a_students_own_zip_is_opened_and_an_oversized_file_is_not(course, tmp_path, monkeypatch):
     monkeypatch.setattr(submissions, "MAX_FILE_BYTES", 2000)
     (tmp_path / "ada").mkdir()

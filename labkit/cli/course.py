@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from labkit.cli.common import Commands, seed_number, whole_number
+from labkit.cli.common import Commands, add_scheduler_option, seed_number, whole_number
 from labkit.core.budget import BUDGETS, default_budget
 from labkit.core.errors import LabError
 from labkit.core.paths import resource
@@ -43,6 +43,7 @@ def register(commands: Commands) -> None:
     grade.add_argument("--seed", type=seed_number, help="of the checks' inputs; default: a fresh one")
     grade.add_argument("--time-limit", type=whole_number(1, 3600), default=30, metavar="SECONDS", help="for an answer")
     grade.add_argument("--memory-limit", type=whole_number(1, 1000), default=3, metavar="GB", help="for a notebook")
+    add_scheduler_option(grade)
     grade.set_defaults(run=_grade)
 
     for parser in (init, grade):

@@ -15,7 +15,7 @@ from labkit.core.cluster import CLIENT, cluster_map
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_IN_WORKER = ContextVar("in_worker", default=False)
+_CORE_SHARE = ContextVar("core_share", default=0)  # in a worker process, its share of the cores
 
 
 def seeded(*keys: int | str) -> np.random.Generator:
@@ -37,7 +37,7 @@ def fan_out(
 
 
 def _in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    workers = min(cpu_count(), len(items))
+    workers = min(_CORE_SHARE.get() or cpu_count(), len(items))
     if workers < 2:
         yield from map(work, items)
         return
@@ -47,13 +47,14 @@ def _in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
 
 def _in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     if CLIENT.get():
-        return cluster_map(partial(_in_worker, work), items)
+        return cluster_map(partial(_in_worker, work, 1), items)
     workers = min(cpu_count(), len(items))
-    if workers < 2 or _IN_WORKER.get():  # a worker starts no workers of its own: the cores are busy already
+    if workers < 2 or _CORE_SHARE.get():  # a worker starts no processes of its own
         return map(work, items)
-    return Parallel(workers, return_as="generator")(delayed(_in_worker)(work, item) for item in items)
+    job = delayed(partial(_in_worker, work, cpu_count() // workers))
+    return Parallel(workers, return_as="generator")(map(job, items))
 
 
-def _in_worker(work: Callable[[Item], Result], item: Item) -> Result:
-    _IN_WORKER.set(True)
+def _in_worker(work: Callable[[Item], Result], cores: int, item: Item) -> Result:
+    _CORE_SHARE.set(cores)
     return work(item)

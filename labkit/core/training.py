@@ -71,12 +71,18 @@ def fit(
 
 
 def rounds(
-    model: nn.Module, count: int, checkpoints: str | Path, settings: object, log: list[float], report: Report
+    model: nn.Module,
+    count: int,
+    checkpoints: str | Path,
+    settings: object,
+    log: list[float],
+    report: Report | None = None,
 ) -> Iterator[int]:
     """Round numbers for a method that collects data and fits in turn, skipping the rounds that are already done.
 
     After each round the model is saved, with the one number that the caller has appended to `log`, and that number is
     reported. A later run from the same starting weights and `settings` (anything with a stable `repr`) gets both back.
+    With no `report`, a progress bar shows.
     """
     path = Path(checkpoints) / f"rounds-{_digest(model.state_dict(), (count, settings))}.safetensors"
     done = 0
@@ -84,11 +90,12 @@ def rounds(
         tensors, progress = stored
         model.load_state_dict(tensors)
         done, log[:] = progress["done"], progress["log"]
-    for number in range(count):
+    for number in range(count) if report else tqdm(range(count), "training", unit="round", delay=2, leave=False):
         if number >= done:
             yield number
             save_weights(path, model.state_dict(), "rounds", {"done": number + 1, "log": log})
-        report(number + 1, count, log[number])
+        if report:
+            report(number + 1, count, log[number])
 
 
 def schedule(step: int, steps: int) -> float:

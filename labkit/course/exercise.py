@@ -42,9 +42,13 @@ def expect(condition: object, message: str) -> None:
         raise Mistake(message)
 
 
+def module_of(lesson: str) -> str:
+    return f"labkit.course.exercises.{lesson.partition('_')[2]}"
+
+
 def exercises_of(lesson: str, private: Path | None = None) -> dict[str, Exercise]:
     """A lesson's exercises by name, in order, followed by those in the instructor's `private/<lesson>.py`."""
-    module = f"labkit.course.exercises.{lesson.partition('_')[2]}"
+    module = module_of(lesson)
     found = tuple(import_module(module).EXERCISES) if find_spec(module) else ()
     if private and (private / f"{lesson}.py").exists():
         found += _private_exercises(private / f"{lesson}.py")

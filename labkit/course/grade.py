@@ -8,11 +8,10 @@ from functools import cache
 from pathlib import Path
 
 from labkit.core.errors import LabError
-from labkit.core.parallel import fan_out
 from labkit.course.catalog import lessons
 from labkit.course.exercise import exercises_of
 from labkit.course.ipynb import tags
-from labkit.course.marking import Rules, defines, mark, preload
+from labkit.course.marking import Rules, Script, defines, mark_all
 from labkit.course.notebook import ANSWER_LABEL, ANSWER_PROMPT, source_cells
 from labkit.course.submissions import Submission, find_submissions
 from labkit.course.verdict import Verdict
@@ -34,25 +33,24 @@ class Grade:
 
 def grade(paths: Sequence[Path], rules: Rules) -> list[Grade]:
     """A grade for each student and lesson, and one for each file that could not be graded."""
-    submissions = [submission for path in paths for submission in find_submissions(path)]
+    submissions = [submission for path in paths for submission in find_submissions(path, rules.private)]
     if not any(submission.file for submission in submissions):
         raise LabError(f"Found no notebooks in {', '.join(map(str, paths))}.")
-    course = {lesson: exercises_of(lesson, rules.private) for lesson in lessons()}
-    names = {lesson: list(exercises) for lesson, exercises in course.items()}
-    preload([f"labkit.course.exercises.{lesson[3:]}" for lesson in course if course[lesson]])
-
-    def grade_one(submission: Submission) -> Grade:
+    names = {lesson: list(exercises_of(lesson, rules.private)) for lesson in lessons()}
+    grades, waiting, scripts = [], [], []
+    for submission in submissions:
         code = [cell.text for cell in submission.cells if cell.kind == "code"]
         if submission.problem:  # only its file name can say which lesson it was
             lesson = next((name for name in names if name in submission.file), "")
-            return Grade(submission, lesson, len(names.get(lesson, ())), submission.problem)
-        lesson = recognise("\n".join(code), names)
-        if not names.get(lesson):
-            return Grade(submission, lesson, 0, "no exercises" if lesson else "unknown lesson")
-        verdicts, status = mark(lesson, code, rules)
-        return Grade(submission, lesson, len(verdicts), status, verdicts)
-
-    return _best(_told_apart(fan_out(grade_one, submissions, label="grading")))
+            grades.append(Grade(submission, lesson, len(names.get(lesson, ())), submission.problem))
+        elif names.get(lesson := recognise("\n".join(code), names)):
+            waiting.append(submission)
+            scripts.append(Script(lesson, names[lesson], code))
+        else:
+            grades.append(Grade(submission, lesson, 0, "no exercises" if lesson else "unknown lesson"))
+    for submission, script, (verdicts, status) in zip(waiting, scripts, mark_all(scripts, rules), strict=True):
+        grades.append(Grade(submission, script.lesson, len(verdicts), status, verdicts))
+    return _best(_told_apart(grades))
 
 
 def _told_apart(grades: list[Grade]) -> list[Grade]:

@@ -45,7 +45,7 @@ def time_grading(lesson: str = "05", students: int = 100) -> dict[str, object]:
                 archive.writestr(f"student{number}/{lesson}.ipynb", text)
                 expected[f"student{number}"] = (str(score), status)
         start = time.perf_counter()
-        command = [sys.executable, "-c", "from labkit.cli import main; raise SystemExit(main())", "grade"]
+        command = [sys.executable, "-m", "labkit", "grade"]
         subprocess.run([*command, download, "--out", out, "--seed", "0"], check=True, stdout=subprocess.DEVNULL)
         seconds = time.perf_counter() - start
         rows = csv.DictReader(out.read_text(encoding="utf-8").splitlines())

@@ -114,5 +114,5 @@ def _feedback(exercise: Exercise, verdict: Verdict) -> Banner:
         return Banner(colour, f"{state}: {exercise.name}", f"{verdict.message}\n{fallback}")
     if ratio := verdict.slowdown:
         advice = "The cells below will be slow with it. Can an operation on whole arrays replace a Python loop?"
-        return Banner(ORANGE, f"✓ Correct but slow: {exercise.name} takes {ratio:.0f} times labkit's time", advice)
+        return Banner(ORANGE, f"✓ Correct but slow: {exercise.name} does {ratio:.0f} times labkit's work", advice)
     return Banner(BLUE, f"✓ Correct: {exercise.name}", "The lesson goes on with your code.")

@@ -8,10 +8,12 @@ import json
 import multiprocessing
 import os
 import re
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,14 +23,20 @@ from typing import Any
 import psutil
 import torch
 
+from labkit.core.cluster import CLIENT
+from labkit.core.errors import LabError
+from labkit.core.files import write_bytes
+from labkit.core.parallel import fan_out
 from labkit.course import inline, slicing
-from labkit.course.exercise import Exercise, exercises_of
+from labkit.course.catalog import lessons
+from labkit.course.exercise import Exercise, exercises_of, module_of
 from labkit.course.run import resident_bytes
 from labkit.course.verdict import Verdict, assess, explain
 
 MAX_ATTEMPTS = 10  # different versions of one exercise in one notebook
 START_LIMIT_S = 300  # for importing labkit, before any of the student's code runs
 MAX_MESSAGE = 2000
+MAX_PRIVATE_BYTES = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -39,42 +47,74 @@ class Rules:
     private: Path | None = None  # the instructor's own exercises
 
 
-def mark(lesson: str, cells: list[str], rules: Rules) -> tuple[dict[str, Verdict], str]:
-    """Each exercise's verdict, and "ok" or the limit that an answer ran into.
+@dataclass(frozen=True)
+class Script:
+    """What there is to mark in one notebook."""
 
-    An answer that hangs or crashes takes its process with it, so the notebook is tried again without that answer.
-    """
-    names = list(exercises_of(lesson, rules.private))
+    lesson: str
+    names: list[str]  # of the lesson's exercises
+    cells: list[str]  # the code cells
+
+
+Marks = tuple[dict[str, Verdict], str]  # each exercise's verdict, and "ok" or the limit that an answer ran into
+
+
+def mark_all(scripts: Sequence[Script], rules: Rules) -> list[Marks]:
+    """Mark notebooks side by side: on the cluster if there is one, and else one to a core."""
+    if not CLIENT.get():  # threads will do, since each only watches over a process
+        return fan_out(partial(mark, rules=rules), scripts, label="grading")
+    work = partial(_mark_elsewhere, rules=replace(rules, private=None), private=_contents(rules.private))
+    return fan_out(work, scripts, processes=True, label="grading")
+
+
+def mark(script: Script, rules: Rules) -> Marks:
+    """An answer that hangs or crashes takes its process with it, so the notebook is tried again without that answer."""
     verdicts: dict[str, Verdict] = {}
     stopped: dict[str, str] = {}  # attempt -> what stopped it
-    for _ in range(len(names) + 2):
-        attempt, reason = _supervise(lesson, cells, rules, stopped, verdicts)
+    for _ in range(len(script.names) + 2):
+        attempt, reason = _supervise(script, rules, stopped, verdicts)
         if not reason:
             break
         stopped[attempt] = reason
         if not attempt:
             break
     unjudged = Verdict("error", f"Not judged: {reason}.")
-    return {name: verdicts.get(name, unjudged) for name in names}, next(iter(stopped.values()), "ok")
+    return {name: verdicts.get(name, unjudged) for name in script.names}, next(iter(stopped.values()), "ok")
 
 
-def preload(topics: list[str]) -> None:
-    """Import torch and the checks once, in the server that each submission's process is forked from."""
-    if (context := _context()).get_start_method() == "forkserver":
-        context.set_forkserver_preload([__name__, *topics])
+def _contents(folder: Path | None) -> dict[str, bytes]:
+    """The private exercises, with any data that they read, for workers that share no disk with us."""
+    if folder is None:
+        return {}
+    files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+    files = {name: path for name, path in files.items() if "/." not in f"/{name}"}  # such as .git
+    if sum(path.stat().st_size for path in files.values()) > MAX_PRIVATE_BYTES:
+        raise LabError(f"{folder} is too large to send to a cluster: the limit is {MAX_PRIVATE_BYTES // 10**6} MB.")
+    return {name: path.read_bytes() for name, path in files.items()}
 
 
+def _mark_elsewhere(script: Script, rules: Rules, private: dict[str, bytes]) -> Marks:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for name, data in private.items():
+            write_bytes(Path(folder, name), data)
+        return mark(script, replace(rules, private=Path(folder)))
+
+
+@cache
 def _context() -> Any:
-    return multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
+    """Where there is a fork, torch and the checks are imported once, in a server that each process is forked from."""
+    if sys.platform == "win32":
+        return multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__, *map(module_of, lessons())])  # it skips those that do not exist
+    return context
 
 
-def _supervise(
-    lesson: str, cells: list[str], rules: Rules, stopped: dict[str, str], verdicts: dict[str, Verdict]
-) -> tuple[str, str]:
+def _supervise(script: Script, rules: Rules, stopped: dict[str, str], verdicts: dict[str, Verdict]) -> tuple[str, str]:
     """Run one process, adding to `verdicts`. Return the attempt that it was on, and what stopped it, if anything."""
     receiver, sender = _context().Pipe(duplex=False)
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, receiver:
-        process = _context().Process(target=_work, args=(lesson, cells, rules, stopped, scratch, sender), daemon=True)
+        process = _context().Process(target=_work, args=(script, rules, stopped, scratch, sender), daemon=True)
         process.start()
         sender.close()
         attempt, deadline = "", time.monotonic() + START_LIMIT_S
@@ -108,13 +148,13 @@ def _family(pid: int) -> list[psutil.Process]:
         return []
 
 
-def _work(lesson: str, cells: list[str], rules: Rules, stopped: dict[str, str], scratch: str, pipe: Connection) -> None:
+def _work(script: Script, rules: Rules, stopped: dict[str, str], scratch: str, pipe: Connection) -> None:
     """The submission's process: it announces each attempt, then each verdict, and ends with None."""
 
     def send(news: object) -> None:
         pipe.send_bytes(json.dumps(news).encode())
 
-    exercises = exercises_of(lesson, rules.private)
+    exercises, cells = exercises_of(script.lesson, rules.private), script.cells
     os.chdir(scratch)
     for stream in (0, 1, 2):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)

@@ -39,6 +39,7 @@ class Submission:
     cells: tuple[Cell, ...] = ()
     seed: str = ""  # as the lesson's header last showed it
     problem: str = ""  # why there are no cells
+    run_solution: bool = False  # a solution as `labkit run` or papermill executed it
     folder: Path | None = None  # where a loose file lay: its name may not be a student's
 
 
@@ -49,11 +50,16 @@ class File:
     read: Callable[[], bytes]
 
 
-def find_submissions(path: Path) -> list[Submission]:
-    """One for each notebook under `path`, and one for each student who handed in something else."""
+def find_submissions(path: Path, private: Path | None = None) -> list[Submission]:
+    """One for each notebook under `path`, and one for each student who handed in something else.
+
+    private: the folder of the instructor's exercises, which is no student's.
+    """
     if path.is_dir():
-        files = [_on_disk(file, path) for file in sorted(path.rglob("*")) if not file.is_dir() or file.parent == path]
-        return _submissions([file for file in files if _visible(file)], path.resolve())
+        path = path.resolve()
+        paths = [file for file in sorted(path.rglob("*")) if not file.is_dir() or file.parent == path]
+        files = [_on_disk(file, path) for file in paths if private == path or private not in (file, file.parent)]
+        return _submissions([file for file in files if _visible(file)], path)
     if not path.exists():
         raise LabError(f"There is no file or folder {path}.")
     if path.suffix.lower() == ".ipynb":
@@ -73,17 +79,35 @@ def _submissions(files: list[File], home: Path, zipped: bool = False) -> list[Su
     owners = [_owner(file, home.name, names) for file in files]
     namesakes = Counter(name for name, _ in set(owners))
     found: list[Submission] = []
-    everyone = set()
+    on_platform, in_folders = set(), set()
     for file, (name, number) in zip(files, owners, strict=True):
         student = _clean(f"{name} {number}".strip() if namesakes[name] > 1 else name)
-        loose = len(file.path.parts) == 1 and file.size >= 0 and not _on_platform(file.path.name)
+        loose = False
+        if _on_platform(file.path.parts[0]):
+            on_platform.add(student)
+        elif len(file.path.parts) > 1 or file.size < 0:
+            in_folders.add(student)
+        else:
+            loose = True
         found += [replace(each, folder=home if loose else None) for each in _read(file, student)]
-        if not loose:
-            everyone.add(student)
-    if any(name == home.name for name, _ in owners):  # one student's working folder: its subfolders are not absentees
-        return found
-    absent = everyone - {submission.student for submission in found}
-    return found + [Submission(student, "", problem="no notebook") for student in sorted(absent)]
+    if not on_platform and _one_students(found, _clean(home.name)):
+        drafts = [each for each in found if not each.folder and not each.run_solution]
+        return [each for each in found if each.folder] + [replace(each, student=_clean(home.name)) for each in drafts]
+    found = [each for each in found if not (each.run_solution and each.file.count("/") > 1)]  # ada/out/01.ipynb
+    present = {each.student for each in found}
+    expected = on_platform | (
+        in_folders if in_folders & present else set()
+    )  # beside loose notebooks, photos/ is nobody
+    return found + [Submission(student, "", problem="no notebook") for student in sorted(expected - present)]
+
+
+def _one_students(found: list[Submission], home: str) -> bool:
+    """Whether this is a working folder, whose subfolders hold drafts, and not a class with a stray notebook."""
+    own = [each for each in found if each.folder and each.student == home]
+    others = [each for each in found if each.student != home and not each.run_solution]
+    if not own or len({each.seed for each in [*own, *others] if each.seed and not each.run_solution}) > 1:
+        return False
+    return len({each.student for each in others}) < len(own)
 
 
 def _wrapper(files: list[File], zipped: bool) -> str:
@@ -127,10 +151,12 @@ def _read(file: File, student: str, nested: bool = False) -> Iterator[Submission
                 for inner in _in_zip(archive):
                     yield from _read(replace(inner, path=file.path / inner.path), student, nested=True)
             return
-        cells = json.loads(file.read())["cells"]
+        notebook = json.loads(file.read())
+        cells = notebook["cells"]
         seeds = re.findall(r"Your seed: (\d+)", str([cell.get("outputs") for cell in cells[:20]]))
         tidy = [Cell(c["cell_type"], _clean("".join(c["source"])), tuple(_tags(c))) for c in cells]
-        yield replace(blank, cells=tuple(tidy), seed=seeds[0] if seeds else "")
+        executed = "papermill" in notebook.get("metadata", {}) and any("solved=True" in cell.text for cell in tidy)
+        yield replace(blank, cells=tuple(tidy), seed=seeds[0] if seeds else "", run_solution=executed)
     except (*DAMAGED, ValueError, KeyError, TypeError, AttributeError):
         yield replace(blank, problem="unreadable")
 
@@ -154,8 +180,11 @@ def _in_zip(archive: zipfile.ZipFile) -> list[File]:
 
 
 def _visible(file: File) -> bool:
-    """Not backups, nor `runs`, where `labkit run` leaves executed solutions."""
-    return not any(part.startswith(".") or part in ("__MACOSX", "__pycache__", "runs") for part in file.path.parts)
+    """Not backups, nor what labkit wrote: `runs`, and the feedback of an earlier grading."""
+    folders = file.path.parts if file.size < 0 else file.path.parts[:-1]
+    ours = any(name in ("__MACOSX", "__pycache__", "runs") for name in folders)
+    feedback = folders and folders[-1].endswith("-feedback") and (file.size < 0 or file.path.suffix == ".txt")
+    return not (ours or feedback or any(part.startswith(".") for part in file.path.parts))
 
 
 def _clean(text: str) -> str:

@@ -4,7 +4,7 @@ import functools
 import inspect
 import linecache
 import sys
-import time
+import timeit
 import traceback
 from dataclasses import dataclass
 from types import FrameType
@@ -15,8 +15,9 @@ import torch
 
 from labkit.course.exercise import Exercise, Mistake
 
-SLOW_RATIO = 20  # an answer is slow at this many times the reference's time,
-SLOW_FLOOR_S = 0.002  # unless it is still too quick to time reliably
+SLOW_RATIO = 20  # an answer is slow if it does this many times the reference's work,
+SLOW_LINES = 2000  # and runs more lines of Python than this,
+SLOW_S = 0.05  # or takes longer than this
 
 # Words in a library's error that point a beginner the wrong way, or nowhere -> what is more likely to help.
 ADVICE = {
@@ -35,7 +36,7 @@ Outcome = Literal["passed", "unfinished", "wrong", "error", "reference"]
 class Verdict:
     outcome: Outcome
     message: str = ""
-    slowdown: float | None = None  # times the reference's time, if that is enough to hold up training
+    slowdown: float | None = None  # times the reference's work, if that is enough to hold up training
 
 
 def assess(exercise: Exercise, answer: Any, seed: int | None = None, timed: bool = False) -> Verdict:
@@ -83,11 +84,12 @@ def explain(error: BaseException, module: str) -> str:
 
 
 def _slowdown(exercise: Exercise, answer: Any) -> float | None:
-    theirs_s = _best_time_s(exercise, answer)
-    if theirs_s < SLOW_FLOOR_S:
-        return None
-    ratio = theirs_s / _best_time_s(exercise, exercise.reference)
-    return ratio if ratio > SLOW_RATIO else None
+    """Loops are found by counting lines, which gives the same verdict every time; a clock on a busy laptop does not."""
+    for measure, floor in ((_lines_run, SLOW_LINES), (_best_time_s, SLOW_S)):
+        theirs = measure(exercise, answer)
+        if theirs > floor and (ratio := theirs / measure(exercise, exercise.reference)) > SLOW_RATIO:
+            return ratio
+    return None
 
 
 def _code_ids(*functions_or_classes: Any) -> set[int]:
@@ -113,10 +115,27 @@ def _seeded(trial: Any, candidate: Any, seed: int | None) -> None:
         trial(candidate, rng)
 
 
+def _use(exercise: Exercise, candidate: Any) -> None:
+    _seeded(exercise.workload or exercise.judge, candidate, seed=0)
+
+
+def _lines_run(exercise: Exercise, candidate: Any) -> float:
+    """How many lines of Python one use runs, those of NumPy and torch included."""
+    lines, tracer = 0, sys.gettrace()
+
+    def count(frame: FrameType, event: str, _: object) -> Any:
+        nonlocal lines
+        lines += event == "line"
+        return count
+
+    _use(exercise, candidate)  # the first use may import or compile something
+    sys.settrace(count)
+    try:
+        _use(exercise, candidate)
+    finally:
+        sys.settrace(tracer)
+    return lines
+
+
 def _best_time_s(exercise: Exercise, candidate: Any) -> float:
-    times_s: list[float] = []
-    while len(times_s) < 2 or (len(times_s) < 5 and sum(times_s) < 0.2):  # the first call may compile something
-        start = time.perf_counter()
-        _seeded(exercise.workload or exercise.judge, candidate, seed=0)
-        times_s.append(time.perf_counter() - start)
-    return min(times_s)
+    return min(timeit.repeat(lambda: _use(exercise, candidate), number=1, repeat=3))
