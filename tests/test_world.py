@@ -47,6 +47,20 @@ def test_a_closed_room_shows_no_cracks():
         assert (frame.ids >= 0).all() and (frame.rgb == other.rgb).all()
 
 
+@pytest.mark.parametrize("size", [(4096, 120), (3, 500), (17, 1), (1, 1)])
+def test_frames_of_extreme_shapes_show_no_cracks(size):
+    room = make_room("dev", 0)
+    view = Camera(90, 0.3, 0).at(room.size_m[0] / 2, room.size_m[1] / 2, 0.7, roll_deg=20)
+    scene = dress(room, seeded(0))
+    frame, other = (render(replace(scene, background=(k, k, k)), view, size) for k in (0, 1))
+    assert (frame.ids >= 0).all() and (frame.rgb == other.rgb).all()
+
+
+def test_a_view_of_nothing_is_all_background():
+    frame = render(block_over_floor(background=(1, 0, 0)), look_at((0, 0, 4), (0, 1, 9), 60), (20, 10))
+    assert (frame.rgb == (255, 0, 0)).all() and (frame.ids == -1).all()
+
+
 def test_a_shadow_falls_away_from_the_lamp():
     scene = block_over_floor()
     unshadowed = replace(scene, light=replace(scene.light, shadows=False))

@@ -19,9 +19,12 @@ from labkit.core.arrays import Array, Vector
 
 inlined: Callable[..., Callable[..., Any]] = njit(inline="always", fastmath=True, error_model="numpy")
 index = np.uint64  # unsigned, so that Numba does not test for a negative index
-LANES = 8
+f32: Any = np.float32  # Numba widens plain numbers to 64 bits, which would halve a vector's length
+i32: Any = np.int32
+LANES = 16  # samples that the processor can work on at once
+BAND = 16  # rows of a triangle that are drawn with one left and right limit
 NEAR_M, FAR_M = 1e-3, 50.0
-SLACK_PX = 1e-6  # so that rounding leaves no crack between neighbours
+SLACK = 3e-7  # edges move out by this share of a band's size, so that rounding leaves no crack between neighbours
 _SHARED = [Path(__file__).with_name(name) for name in ("raster.py", "samples.py", "shading.py")]
 _SHARED_CODE = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED))
 
@@ -79,47 +82,99 @@ def to_camera(vertices: Array, camera_from_world: Array) -> Array:
 
 
 @kernel
-def corner_normals(flat: Array, faces: Array, smooth: Array, vertices: int, crease: float) -> Array:
-    """At each corner of a smooth face, the mean normal of the faces there that are not across a crease."""
-    corners = np.argsort(faces.ravel())  # grouped by vertex
-    starts = np.searchsorted(faces.ravel()[corners], np.arange(vertices + 1))
-    out = np.zeros((len(faces), 3, 3))
-    for face in range(len(faces)):
-        for k in range(3):
-            x = y = z = 0.0
-            for other in corners[starts[faces[face, k]] : starts[faces[face, k] + 1]]:
-                normal = row(flat, other // 3)
-                if other // 3 == face or (smooth[face] and dot(normal, row(flat, face)) > crease):
-                    x, y, z = x + normal[0], y + normal[1], z + normal[2]
-            scale = 1 / math.sqrt(x * x + y * y + z * z + 1e-20)
-            out[face, k, 0], out[face, k, 1], out[face, k, 2] = x * scale, y * scale, z * scale
-    return out
-
-
-@kernel
-def bounds(plane: Vector, focal_px: float) -> tuple[float, float, float]:
-    """An edge's plane as limits on each row: slope * y + left <= x <= slope * y + right, in pixels from the axis."""
-    scale = -1 / (plane[0] if abs(plane[0]) > 1e-14 else math.copysign(1e-14, plane[1]))
-    slope, offset = plane[1] * scale, plane[2] * scale * focal_px
-    return (slope, -1e30, offset + SLACK_PX) if scale < 0 else (slope, offset - SLACK_PX, 1e30)
-
-
-@kernel
 def whole_vectors(count: int) -> int:
     """`count` rounded up to the processor's vector length, which spares a loop its slow last steps."""
     return (count + LANES - 1) // LANES * LANES
 
 
+@kernel
+def corners_of(faces: Array, face: int) -> tuple[Any, Any, Any]:
+    return index(faces[index(face), 0]), index(faces[index(face), 1]), index(faces[index(face), 2])
+
+
+@kernel
+def worth_drawing(points: Array, faces: Array, half_w: float, half_h: float) -> Array:
+    """The faces that may be in view and are turned to the camera. No `if`: the processor would guess many wrong."""
+    beyond = np.empty(len(points), i32)  # a bit for each side of the view
+    for n in range(len(points)):
+        x, y, z = row(points, n)
+        across, down = (x < -half_w * z) | (x > half_w * z) << 1, (y < -half_h * z) | (y > half_h * z) << 1
+        beyond[n] = across | down << 2 | (z <= NEAR_M) << 4
+    kept, in_view, count = np.empty(len(faces), i32), 0, 0
+    for face in range(len(faces)):
+        i, j, k = corners_of(faces, face)
+        kept[index(in_view)] = face
+        in_view += beyond[i] & beyond[j] & beyond[k] == 0
+    for n in range(in_view):
+        i, j, k = corners_of(faces, kept[n])
+        kept[index(count)] = kept[n]
+        count += dot(cross(row(points, i), row(points, j)), row(points, k)) < -1e-13
+    return kept[:count]
+
+
+@kernel
+def inner_span(plane: Vector, x0: float, x1: float, y0: float, y1: float) -> tuple[float, float]:
+    """x0 to x1, less what lies outside an edge all the way from y0 to y1."""
+    limit = (min(plane[1] * y0, plane[1] * y1) + plane[2]) * (-1 / (plane[0] + 1e-100))
+    return max(x0, limit if plane[0] < 0 else x0), min(x1, x1 if plane[0] < 0 else limit)
+
+
+@kernel
+def from_ray(plane: Vector, x: float, y: float, step: float, slack_px: float) -> Vector:
+    """d . plane in single precision: its change a pixel right and a pixel down, and its value on the ray (x, y, 1)."""
+    right, down = plane[0] * step, plane[1] * step
+    return f32(right), f32(down), f32(dot(plane, (x, y, 1.0)) - slack_px * (abs(right) + abs(down)))
+
+
 @inlined
-def fill(nearness: Array, shown: Array, start: int, count: int, value: float, slope: float, face: int) -> None:
-    """The depth test along a run of pixels. With an empty `shown`, only the depth is kept."""
-    named = len(shown) > 0
+def fill(nearness: Array, shown: Array, face: int, start: int, count: int, u0: float, v: float, planes: Any) -> None:
+    """Test a row of samples against three edges and the depth so far. An empty `shown` keeps the depth alone."""
+    (e, f, g, depth), named = planes, len(shown) > 0
     for n in range(whole_vectors(count)):
-        at, here = index(start + n), value + slope * np.float32(np.int32(n))
-        nearer = (here > nearness[at]) & (np.int32(n) < np.int32(count))
+        at, pixel = index(start + n), (u0 + f32(i32(n)), v, f32(1))
+        inside = (max(dot(e, pixel), dot(f, pixel), dot(g, pixel)) <= 0) & (i32(n) < i32(count))
+        here = dot(depth, pixel) if inside else f32(0)
         if named:
-            shown[at] = np.int32(face) if nearer else shown[at]
-        nearness[at] = here if nearer else nearness[at]
+            shown[at] = i32(face) if here > nearness[at] else shown[at]
+        nearness[at] = max(here, nearness[at])
+
+
+@inlined
+def draw_faces(
+    points: Array, faces: Array, focal_px: float, width: int, height: int, layers: int, nearness: Array, shown: Array
+) -> None:
+    """Draw into flat (layers, height, width) buffers. Planes are found in double precision, and tested in single."""
+    step, u0, v0, corner = 1 / focal_px, width / 2 - 0.5, height / 2 - 0.5, 0.5 * (layers - 1)
+    for face in worth_drawing(points, faces, width / 2 * step, height / 2 * step):
+        i, j, k = corners_of(faces, face)
+        a, b, c = row(points, i), row(points, j), row(points, k)
+        x0, x1, y0, y1 = -width * step, width * step, -height * step, height * step
+        if min(a[2], b[2], c[2]) > NEAR_M:  # otherwise the triangle may reach any part of the image
+            x0, x1 = min(points[i, 3], points[j, 3], points[k, 3]), max(points[i, 3], points[j, 3], points[k, 3])
+            y0, y1 = min(points[i, 4], points[j, 4], points[k, 4]), max(points[i, 4], points[j, 4], points[k, 4])
+        first, last = max(0, math.ceil(x0 * focal_px + u0)), min(width - 1, math.floor(x1 * focal_px + u0 + corner))
+        top, bottom = max(0, math.ceil(y0 * focal_px + v0)), min(height - 1, math.floor(y1 * focal_px + v0 + corner))
+        if (first > last) | (top > bottom):
+            continue
+        ab, bc, ca = cross(a, b), cross(b, c), cross(c, a)
+        scale = 1 / dot(ab, c)
+        depth = (ab[0] + bc[0] + ca[0]) * scale, (ab[1] + bc[1] + ca[1]) * scale, (ab[2] + bc[2] + ca[2]) * scale
+        for band in range(top, bottom + 1, BAND):
+            left, right, rows, y = first, last, min(BAND, bottom + 1 - band), (band - v0) * step
+            if last - first >= LANES:  # a wide triangle fills little of its box
+                xa, xb = x0, x1
+                for plane in (ab, bc, ca):
+                    xa, xb = inner_span(plane, xa, xb, y - step, y + rows * step)
+                left, right = max(first, math.floor(xa * focal_px + u0)), min(last, math.ceil(xb * focal_px + u0))
+                if (xa > xb) | (left > right):
+                    continue
+            x, slack_px = (left - u0) * step, SLACK * (right - left + BAND)
+            e, f = from_ray(ab, x, y, step, slack_px), from_ray(bc, x, y, step, slack_px)
+            planes = e, f, from_ray(ca, x, y, step, slack_px), from_ray(depth, x, y, step, 0.0)
+            for v in range(rows):
+                for layer in range(layers):
+                    start, back = (layer * height + band + v) * width + left, f32(-0.5 * layer)
+                    fill(nearness, shown, face, start, right + 1 - left, back, back + f32(v), planes)
 
 
 @kernel
@@ -131,63 +186,27 @@ def rasterise(
     points: from `to_camera`.
     layers: 1 samples the pixels' centres; 2 adds their top left corners, for anti-aliasing.
     """
-    nearness = np.zeros(layers * height * width + LANES, np.float32)  # a run may spill over by less than a vector
-    shown = np.full(len(nearness), -1, np.int32)
+    nearness = np.zeros(layers * height * width + LANES, f32)  # a row may spill over by less than a vector
+    shown = np.full(len(nearness), -1, i32)
     draw_faces(points, faces, focal_px, width, height, layers, nearness, shown)
     return nearness[:-LANES].reshape(layers, height, width), shown[:-LANES].reshape(layers, height, width)
-
-
-@inlined
-def draw_faces(
-    points: Array, faces: Array, focal_px: float, width: int, height: int, layers: int, nearness: Array, shown: Array
-) -> None:
-    step, half_w, half_h = 1 / focal_px, width / 2 / focal_px, height / 2 / focal_px
-    for face in range(len(faces)):
-        i, j, k = index(faces[face, 0]), index(faces[face, 1]), index(faces[face, 2])
-        a, b, c = row(points, i), row(points, j), row(points, k)
-        if max(a[2], b[2], c[2]) <= NEAR_M:
-            continue
-        x0, x1, y0, y1 = -2 * half_w, 2 * half_w, -2 * half_h, 2 * half_h
-        if min(a[2], b[2], c[2]) > NEAR_M:  # otherwise the triangle may reach any part of the image
-            x0, x1 = min(points[i, 3], points[j, 3], points[k, 3]), max(points[i, 3], points[j, 3], points[k, 3])
-            y0, y1 = min(points[i, 4], points[j, 4], points[k, 4]), max(points[i, 4], points[j, 4], points[k, 4])
-        ab = cross(a, b)
-        volume = dot(ab, c)  # negative if it faces the camera
-        if (x1 < -half_w) | (x0 > half_w) | (y1 < -half_h) | (y0 > half_h) | (volume >= -1e-15):
-            continue
-        for layer in range(layers):
-            u0, v0 = width / 2 - 0.5 * (1 - layer), height / 2 - 0.5 * (1 - layer)
-            first, last = max(0, math.ceil(x0 * focal_px + u0)), min(width - 1, math.floor(x1 * focal_px + u0))
-            top, bottom = max(0, math.ceil(y0 * focal_px + v0)), min(height - 1, math.floor(y1 * focal_px + v0))
-            if (first > last) | (top > bottom):
-                continue
-            bc, ca, scale = cross(b, c), cross(c, a), 1 / volume
-            gx, gy, gz = (ab[0] + bc[0] + ca[0]), (ab[1] + bc[1] + ca[1]), (ab[2] + bc[2] + ca[2])
-            slope = np.float32(gx * step * scale)
-            e, f, g = bounds(ab, focal_px), bounds(bc, focal_px), bounds(ca, focal_px)
-            for v in range(top, bottom + 1):
-                y = v - v0
-                left = max(first, u0 + max(e[0] * y + e[1], f[0] * y + f[1], g[0] * y + g[1]))
-                right = min(last, u0 + min(e[0] * y + e[2], f[0] * y + f[2], g[0] * y + g[2]))
-                start, stop = math.ceil(min(left, width)), math.floor(max(right, -1)) + 1
-                value = np.float32(((gx * (start - u0) + gy * y) * step + gz) * scale)
-                fill(nearness, shown, (layer * height + v) * width + start, stop - start, value, slope, face)
 
 
 @kernel
 def nearness_map(vertices: Array, faces: Array, camera_from_world: Array, focal_px: float, side: int) -> Array:
     """1 / depth in a square view."""
-    nearness = np.zeros(side * side + LANES, np.float32)
-    draw_faces(to_camera(vertices, camera_from_world), faces, focal_px, side, side, 1, nearness, np.empty(0, np.int32))
+    nearness = np.zeros(side * side + LANES, f32)
+    draw_faces(to_camera(vertices, camera_from_world), faces, focal_px, side, side, 1, nearness, np.empty(0, i32))
     return nearness[:-LANES].reshape(side, side)
 
 
 @kernel
 def depth_and_ids(nearness: Array, shown: Array, face_body: Array) -> tuple[Array, Array]:
     """One layer from `rasterise` as depth in metres and body ids."""
-    depth, ids = np.empty(shown.shape, np.float32), np.empty(shown.shape, np.int32)
+    depth, ids = np.empty(shown.shape, f32), np.empty(shown.shape, i32)
     for v in range(shown.shape[0]):
         for u in range(shown.shape[1]):
-            face = shown[v, u]
-            depth[v, u], ids[v, u] = (1 / nearness[v, u], face_body[index(face)]) if face >= 0 else (FAR_M, -1)
+            depth[v, u] = f32(1) / nearness[v, u] if shown[v, u] >= 0 else f32(FAR_M)
+        for u in range(shown.shape[1]):
+            ids[v, u] = face_body[index(shown[v, u])] if shown[v, u] >= 0 else -1
     return depth, ids

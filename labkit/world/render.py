@@ -1,6 +1,5 @@
 """Scenes to pictures."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,10 +10,9 @@ from labkit.core.errors import LabError
 from labkit.core.parallel import fan_out
 from labkit.world import raster, shading
 from labkit.world.camera import View, focal_length
-from labkit.world.samples import SHADOW_PX
 from labkit.world.scene import Scene
 
-RENDERERS = ("fast", "pybullet")
+RENDERERS = ("fast", "pybullet", "pathtraced")
 MAX_SIDE_PX = 4096
 
 
@@ -36,17 +34,17 @@ def render(scene: Scene, view: View, size: Size = (168, 126), renderer: str = "f
 
         with TinyScene(scene) as tiny:
             return Frame(*tiny.draw(view, size))
+    if renderer == "pathtraced":  # Mitsuba's colours, with the rasteriser's depth and ids
+        from labkit.world.pathtraced import develop, trace
 
-    model, light = scene.model, scene.light
-    camera_from_world = view.camera_from_world
-    lamp = camera_from_world @ light.view.world_from_camera
-    extras = (math.dist(light.position, light.target), focal_length(light.spread_deg, SHADOW_PX), 0)
-    directions = (*lamp.T[[3, 0, 1, 2], :3], camera_from_world[:3, 2])
-    lighting = np.array([*directions, light.colour, light.ambient, scene.background, extras], np.float32)
+        exact = render(scene, view, size, antialias=False)
+        return Frame(develop(trace(scene, view, size, samples=16)), exact.depth, exact.ids)
+
+    model = scene.model
     mesh = model.vertices, model.faces, model.normals, model.face_body, model.face_material
-    look = scene.material_table, scene.bank, lighting, scene.shadow_map
+    look = scene.material_table, scene.bank, scene.light.table, scene.shadow_map, np.array(scene.background, float)
     lens = focal_length(view.hfov_deg, size[0]), int(size[0]), int(size[1]), 1 + antialias
-    return Frame(*_draw(mesh, scene.world_vertices, scene.body_poses, look, camera_from_world, lens))
+    return Frame(*_draw(mesh, scene.world_vertices, scene.body_poses, look, view.camera_from_world, lens))
 
 
 @raster.kernel
@@ -59,13 +57,14 @@ def _draw(
     lens: tuple[float, int, int, int],
 ) -> tuple[Array, Array, Array]:
     """All of a frame's steps in one call, so that threads seldom wait for each other to get back into Python."""
-    (vertices, faces, normals, face_body, face_material), (materials, bank, lighting, shadow_map) = mesh, look
+    (vertices, faces, normals, face_body, face_material), (materials, bank, light, shadow_map, background) = mesh, look
     points = raster.to_camera(world_vertices, camera_from_world)
     nearness, shown = raster.rasterise(points, faces, *lens)
-    table, slot = shading.prepare(
-        shown, points, vertices, faces, normals, face_body, face_material, materials, poses, camera_from_world
+    visible, places, ends = shading.group_by_face(shown, len(faces))
+    table = shading.prepare(
+        visible, points, vertices, faces, normals, face_body, face_material, materials, poses, camera_from_world
     )
-    colours = shading.shade(shown, table, slot, bank, lens[0], lighting, shadow_map.ravel())
+    colours = shading.shade(places, ends, table, bank, light, shadow_map.ravel(), background, camera_from_world, lens)
     depth, ids = raster.depth_and_ids(nearness[0], shown[0], face_body)
     return shading.resolve(colours, shown), depth, ids
 

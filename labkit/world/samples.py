@@ -4,18 +4,15 @@ Samples go through the steps a block at a time. Each step is a short loop in sin
 which the compiler turns into vector instructions: that is twice as fast as one loop that does it all.
 """
 
-from typing import Any
-
 import numpy as np
 
 from labkit.core.arrays import Array, Vector
-from labkit.world.raster import dot, index, inlined, kernel, row, whole_vectors
+from labkit.world.raster import dot, f32, i32, index, inlined, kernel, whole_vectors
 from labkit.world.textures import LEVELS, TEXTURE_PX
 
-f32: Any = np.float32  # Numba widens plain numbers to 64 bits, which would halve a vector's length
-i32: Any = np.int32
 ZERO, HALF, ONE, TWO = f32(0), f32(0.5), f32(1), f32(2)
 SHADOW_PX, BLOCK = 256, 128
+LINE = 13  # a sample's place is line << LINE | column, where the lines count on through both layers
 
 # Along a sample's ray d = (x, y, 1), anything that is linear on a triangle equals (d . g) * depth for some vector g.
 # `shading.prepare` finds those vectors once for each visible triangle. These are their rows, and the material's.
@@ -26,24 +23,33 @@ TEXTURE, GLOSS, FOOTPRINT, DIFFUSE, SHINE, LIT, LAMP_NEAR, FIELDS = range(14, 22
 
 
 @inlined
-def spread(b: Array, first: int, count: int, table: Array, face: int, x0: float, y: float, step: float) -> None:
-    """Put a run of samples that show one face into the block. Z to V are not yet multiplied by depth."""
-    t = table[face]
-    slopes = t[0, 0], t[1, 0], t[2, 0], t[3, 0], t[4, 0], t[5, 0]
-    starts = at(t, 0, y), at(t, 1, y), at(t, 2, y), at(t, 3, y), at(t, 4, y), at(t, 5, y)
-    colour, second, extras = row(t, COLOUR), row(t, SECOND), row(t, EXTRAS)
+def find_rays(b: Array, places: Array, first: int, width: int, height: int, step: float) -> None:
+    """The rays of a block of samples. Lines past the image's height hold corners, half a pixel up and to the left."""
+    for n in range(BLOCK):
+        u, line = i32(places[index(first + n)] & 2**LINE - 1), i32(places[index(first + n)] >> LINE)
+        corner = line >= i32(height)
+        b[X, n] = f32(i32(2 * u - width + 1 - corner)) * HALF * step
+        b[Y, n] = f32(i32(2 * line - height + 1 - corner * (2 * height + 1))) * HALF * step
+
+
+@inlined
+def spread(b: Array, first: int, count: int, t: Array, face: int) -> None:
+    """Put one face's constants into its stretch of the block. Z is 1 / depth, and NX to V are divided by depth."""
+    f = index(face)
+    g = at(t, f, 0), at(t, f, 1), at(t, f, 2), at(t, f, 3), at(t, f, 4), at(t, f, 5)
+    colour, second, extras = at(t, f, COLOUR), at(t, f, SECOND), at(t, f, EXTRAS)
     for k in range(whole_vectors(count)):
-        n, x = index(first + k), x0 + step * f32(i32(k))
-        b[X, n], b[Y, n] = x, y
+        n = index(first + k)
+        ray = b[X, n], b[Y, n], ONE
         for field in range(6):
-            b[Z + field, n] = slopes[field] * x + starts[field]
+            b[Z + field, n] = dot(g[field], ray)
         for axis in range(3):
             b[RED + axis, n], b[TINT + axis, n], b[TEXTURE + axis, n] = colour[axis], second[axis], extras[axis]
 
 
 @kernel
-def at(t: Array, which: int, y: float) -> float:
-    return t[which, 1] * y + t[which, 2]
+def at(table: Array, face: int, which: int) -> Vector:
+    return table[face, which, 0], table[face, which, 1], table[face, which, 2]
 
 
 @inlined
@@ -63,18 +69,16 @@ def between(a: float, b: float, c: float, d: float, across: float, down: float) 
 def paint(b: Array, spots: Array, texels: Array, bank: Array, step: float) -> None:
     """Each sample's unlit colour, from the halved copy of its texture whose texels are about a pixel in size."""
     for n in range(BLOCK):
-        b[Z, n] = z = ONE / b[Z, n]
-        footprint = b[FOOTPRINT, n] * z * z * z * step * step
-        level = 0
-        for k in range(LEVELS - 1):
-            level += footprint > f32(2 * 4**k)
-        size = i32(TEXTURE_PX >> level)
-        u, v = b[U, n] * z * f32(size) - HALF, b[V, n] * z * f32(size) - HALF
+        z = ONE / b[Z, n]
+        footprint, size = b[FOOTPRINT, n] * z * z * z * step * step, f32(TEXTURE_PX)
+        for level in range(1, LEVELS):
+            size = f32(TEXTURE_PX >> level) if footprint > f32(4**level / 2) else size
+        u, v = b[U, n] * z * size - HALF, b[V, n] * z * size - HALF
         b[U, n], b[V, n] = u - np.floor(u), v - np.floor(v)
-        top = (2 * i32(b[TEXTURE, n]) + 2) * TEXTURE_PX - 2 * size
+        top, wrap = i32(TWO * ((b[TEXTURE, n] + ONE) * f32(TEXTURE_PX) - size)), i32(size - ONE)
         for corner in range(4):
-            i, j = i32(np.floor(v)) + corner // 2 & size - 1, i32(np.floor(u)) + corner % 2 & size - 1
-            spots[corner, n] = (top + i) * TEXTURE_PX + j
+            i, j = i32(i32(np.floor(v)) + corner // 2) & wrap, i32(i32(np.floor(u)) + corner % 2) & wrap
+            spots[corner, n] = i32(top + i) * TEXTURE_PX + j
     look_up(bank, spots, texels)
     for axis in range(3):
         for n in range(BLOCK):
@@ -87,7 +91,7 @@ def paint(b: Array, spots: Array, texels: Array, bank: Array, step: float) -> No
 def meet_lamp(b: Array, lamp: Vector, axes: tuple[Vector, Vector, Vector], reach_m: float, focal_px: float) -> None:
     """Each sample's light if nothing shades it, and its place in the shadow map."""
     for n in range(BLOCK):
-        ray, z = (b[X, n], b[Y, n], ONE), b[Z, n]
+        ray, z = (b[X, n], b[Y, n], ONE), ONE / b[Z, n]
         normal = b[NX, n], b[NY, n], b[NZ, n] = b[NX, n] * z, b[NY, n] * z, b[NZ, n] * z
         to_lamp = (lamp[0] - ray[0] * z, lamp[1] - ray[1] * z, lamp[2] - z)
         range_m = np.sqrt(dot(to_lamp, to_lamp))
@@ -111,11 +115,13 @@ def meet_lamp(b: Array, lamp: Vector, axes: tuple[Vector, Vector, Vector], reach
 def find_shadows(b: Array, spots: Array, nearest: Array, shadow_map: Array) -> None:
     """How much of the lamp reaches each sample: four depth tests, blended."""
     for n in range(BLOCK):
-        i, j = i32(b[V, n]), i32(b[U, n])
-        b[V, n], b[U, n] = b[V, n] - f32(i), b[U, n] - f32(j)
+        i, j = np.floor(b[V, n]), np.floor(b[U, n])
+        b[V, n], b[U, n] = b[V, n] - i, b[U, n] - j
+        spots[0, n] = i32(i * f32(SHADOW_PX) + j)
+    for n in range(BLOCK):
+        spot = min(np.uint32(spots[0, n]), np.uint32(SHADOW_PX**2 - SHADOW_PX - 2))
         for corner in range(4):
-            spots[corner, n] = (i + corner // 2) * SHADOW_PX + j + corner % 2 & SHADOW_PX**2 - 1
-    look_up(shadow_map, spots, nearest)
+            nearest[corner, n] = shadow_map[spot + index(corner // 2 * SHADOW_PX + corner % 2)]
     for n in range(BLOCK):
         p, q = f32(nearest[0, n] < b[LAMP_NEAR, n]), f32(nearest[1, n] < b[LAMP_NEAR, n])
         r, s = f32(nearest[2, n] < b[LAMP_NEAR, n]), f32(nearest[3, n] < b[LAMP_NEAR, n])

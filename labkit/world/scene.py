@@ -1,5 +1,6 @@
 """A scene as arrays: the shapes (`Model`), where they are (poses), and how they look (materials and a light)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ import numpy as np
 
 from labkit.core.arrays import Array, Vector
 from labkit.core.errors import LabError
-from labkit.world import raster, textures
+from labkit.world import raster, shading, textures
 from labkit.world.camera import View, focal_length, look_at
 from labkit.world.samples import SHADOW_PX
 from labkit.world.shapes import Mesh
@@ -44,9 +45,7 @@ class Model:
     @cached_property
     def normals(self) -> Array:
         """(faces, 3 corners, 3) unit normals: the face's own, or its neighbours' mean on a curved surface."""
-        a, b, c = self.vertices[self.faces].transpose(1, 0, 2)
-        flat = _unit(np.cross(b - a, c - a))
-        return raster.corner_normals(flat, self.faces, self.face_smooth, len(self.vertices), CREASE)
+        return shading.corner_normals(self.vertices, self.faces, self.face_smooth, CREASE)
 
 
 def assemble(parts: Sequence[Part]) -> Model:
@@ -89,6 +88,13 @@ class Light:
     @cached_property
     def view(self) -> View:
         return look_at(self.position, self.target, self.spread_deg)
+
+    @cached_property
+    def table(self) -> Array:
+        """(7, 3): its position, three axes and two colours; then its distance from the target and its focal length."""
+        x, y, z, position = self.view.world_from_camera[:3].T.tolist()
+        lens = math.dist(self.position, self.target), focal_length(self.spread_deg, SHADOW_PX), 0
+        return np.array([position, x, y, z, self.colour, self.ambient, lens], np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +149,3 @@ class Scene:
             return np.zeros((SHADOW_PX, SHADOW_PX), np.float32)
         lamp_from_world, focal_px = self.light.view.camera_from_world, focal_length(self.light.spread_deg, SHADOW_PX)
         return raster.nearness_map(self.world_vertices, self.model.faces, lamp_from_world, focal_px, SHADOW_PX)
-
-
-def _unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)

@@ -6,8 +6,8 @@ import numpy as np
 
 from labkit.core.arrays import Array, Vector
 from labkit.world import samples
-from labkit.world.raster import LANES, cross, dot, index, kernel, row, turn
-from labkit.world.samples import BLOCK, COLOUR, DEPTH, EXTRAS, FIELDS, NORMAL, ROWS, SECOND, TEXEL, TEXTURE, f32, i32
+from labkit.world.raster import LANES, corners_of, cross, dot, f32, i32, index, kernel, move, row, turn, whole_vectors
+from labkit.world.samples import BLOCK, COLOUR, DEPTH, EXTRAS, FIELDS, LINE, NORMAL, ROWS, SECOND, TEXEL
 from labkit.world.textures import TEXTURE_PX
 
 
@@ -18,8 +18,75 @@ def unit(v: Vector) -> Vector:
 
 
 @kernel
+def single(v: Vector) -> Vector:
+    return f32(v[0]), f32(v[1]), f32(v[2])
+
+
+@kernel
+def corner_normals(vertices: Array, faces: Array, smooth: Array, crease: float) -> Array:
+    """At each corner of a smooth face, the mean normal of the faces there that are not across a crease."""
+    flat, out = np.empty((len(faces), 3)), np.empty((len(faces), 3, 3))
+    latest, earlier = np.full(len(vertices), -1), np.empty(faces.size, np.int64)  # a chain of each vertex's corners
+    for face in range(len(faces)):
+        a, b, c = row(vertices, faces[face, 0]), row(vertices, faces[face, 1]), row(vertices, faces[face, 2])
+        ab, ac = (b[0] - a[0], b[1] - a[1], b[2] - a[2]), (c[0] - a[0], c[1] - a[1], c[2] - a[2])
+        flat[face, 0], flat[face, 1], flat[face, 2] = unit(cross(ab, ac))
+        for k in range(3):
+            earlier[3 * face + k], latest[faces[face, k]] = latest[faces[face, k]], 3 * face + k
+    for face in range(len(faces)):
+        for k in range(3):
+            (x, y, z), other = row(flat, face), latest[faces[face, k]] if smooth[face] else -1
+            while other >= 0:
+                normal = row(flat, other // 3)
+                if other // 3 != face and dot(normal, row(flat, face)) > crease:
+                    x, y, z = x + normal[0], y + normal[1], z + normal[2]
+                other = earlier[other]
+            out[face, k, 0], out[face, k, 1], out[face, k, 2] = unit((x, y, z))
+    return out
+
+
+@kernel
+def group_by_face(shown: Array, faces: int) -> tuple[Array, Array, Array]:
+    """The samples to shade, face by face: every centre in `shown`, and the corners that lie near an edge.
+
+    Returns the visible faces, all their samples' places (see `samples.LINE`), and where each face's places end.
+    """
+    layers, height, width = shown.shape
+    # A run is a stretch of a row that shows one face: its first place, its length, and the face's run before it.
+    runs, latest, count = np.empty((shown.size, 3), i32), np.full(faces + 1, -1, i32), 0
+    seen, starts = np.full(width + 1, -2, i32), np.zeros(width + 1, i32)
+    for line in range(layers * height):
+        layer, v = divmod(line, height)
+        here, above, below = shown[layer, v], shown[0, max(v - 1, 0)], shown[0, v]
+        seen[0], found = here[0], 1
+        for n in range(width - 1):
+            u, face = index(n + 1), here[index(n + 1)]
+            inner = (face == above[n]) & (face == above[u]) & (face == below[n]) & (face == below[u])
+            seen[u] = -1 if inner & (layer == 1) else face
+        for n in range(width):
+            starts[index(found)] = n + 1
+            found += seen[n] != seen[index(n + 1)]
+        for n in range(found - 1):
+            run, slot = index(count), index(seen[index(starts[n])] + 1)
+            runs[run, 0], runs[run, 1], runs[run, 2] = line << LINE | starts[n], starts[n + 1] - starts[n], latest[slot]
+            latest[slot], count = count, count + 1
+    visible = np.flatnonzero(latest[1:] >= 0)
+    places, ends, count = np.empty(shown.size + BLOCK, i32), np.empty(len(visible), np.int64), 0
+    for k, face in enumerate(visible):
+        run = latest[face + 1]
+        while run >= 0:
+            first, length, run = row(runs, index(run))
+            for n in range(whole_vectors(length)):
+                places[index(count + n)] = first + n
+            count += length
+        ends[k] = count
+    places[count : count + BLOCK] = 0
+    return visible, places, ends
+
+
+@kernel
 def prepare(
-    shown: Array,
+    visible: Array,
     points: Array,
     vertices: Array,
     faces: Array,
@@ -29,19 +96,12 @@ def prepare(
     materials: Array,
     poses: Array,
     camera_from_world: Array,
-) -> tuple[Array, Array]:
-    """(visible faces, ROWS, 3) shading constants, and each face's place among them."""
-    slot = np.full(len(faces), -1, np.int32)
-    count = 0
-    for face in shown.ravel():
-        if face >= 0 and slot[face] < 0:
-            slot[face], count = count, count + 1
-    table = np.empty((count, ROWS, 3), f32)
-    for face in range(len(faces)):
-        if slot[face] < 0:
-            continue
-        out, material, pose = table[slot[face]], materials[face_material[face]], poses[face_body[face]]
-        i, j, k = faces[face, 0], faces[face, 1], faces[face, 2]
+) -> Array:
+    """(visible faces, ROWS, 3) shading constants."""
+    table = np.empty((len(visible), ROWS, 3), f32)
+    for slot, face in enumerate(visible):
+        out, material, pose = table[slot], materials[face_material[face]], poses[face_body[face]]
+        i, j, k = corners_of(faces, face)
         a, b, c = row(points, i), row(points, j), row(points, k)
         wa, wb, wc = cross(b, c), cross(c, a), cross(a, b)
         scale = 1 / dot(a, wa)
@@ -66,59 +126,48 @@ def prepare(
             material[8],
             (TEXTURE_PX * tiles) ** 2 / plane_m,
         )
-    return table, slot
+    return table
 
 
 @kernel
 def shade(
-    shown: Array, table: Array, slot: Array, bank: Array, focal_px: float, lighting: Array, shadow_map: Array
+    places: Array,
+    ends: Array,
+    table: Array,
+    bank: Array,
+    light: Array,
+    shadow_map: Array,
+    background: Array,
+    camera_from_world: Array,
+    lens: tuple[float, int, int, int],
 ) -> Array:
-    """The packed colour (0xBBGGRR) of every centre in `shown`, and of the corners that lie near an edge.
-
-    lighting: (9, 3). In the camera's frame: the lamp's position, its three axes, and up. Then the lamp's colour, the
-        ambient colour and the background; last, the lamp's distance from its target and its focal length.
-    """
-    layers, height, width = shown.shape
-    lamp, axes = row(lighting, 0), (row(lighting, 1), row(lighting, 2), row(lighting, 3))
-    up, direct, ambient, (red, green, blue) = row(lighting, 4), row(lighting, 5), row(lighting, 6), row(lighting, 7)
-    colours = np.full(shown.size, int(255 * red) | int(255 * green) << 8 | int(255 * blue) << 16, np.int32)
-    b, step, texture_pixels = np.ones((FIELDS, BLOCK + LANES), f32), f32(1 / focal_px), bank.ravel()
+    """(layers, height, width) packed colours, 0xBBGGRR: the background, but for the samples at `places`."""
+    (focal_px, width, height, layers), camera = lens, camera_from_world
+    lamp, up = single(move(camera, row(light, 0))), single(turn(camera, (0.0, 0.0, 1.0)))
+    axes = single(turn(camera, row(light, 1))), single(turn(camera, row(light, 2))), single(turn(camera, row(light, 3)))
+    direct, ambient = single(row(light, 4)), single(row(light, 5))
+    red, green, blue = single((background[0], background[1], background[2]))
+    colours = np.full((layers * height, width), int(255 * red) | int(255 * green) << 8 | int(255 * blue) << 16, i32)
+    b, step, texture_pixels = np.zeros((FIELDS, BLOCK + LANES), f32), f32(1 / focal_px), bank.ravel()
     spots, texels, nearest = np.empty((4, BLOCK), i32), np.empty((4, BLOCK), i32), np.empty((4, BLOCK), f32)
-    shaded, seen, count, runs, run = np.empty(BLOCK, i32), np.empty(width + 1, i32), 0, np.empty((BLOCK, 2), index), 0
-    b[TEXTURE] = 0
-    for line in range(layers * height):
-        layer, v = divmod(line, height)
-        faces, above, below = shown[layer, v], shown[0, max(v - 1, 0)], shown[0, v]
-        seen[0], seen[width] = faces[0], -2
-        for n in range(width - 1):
-            u, face = index(n + 1), faces[index(n + 1)]
-            inner = (face == above[n]) & (face == above[u]) & (face == below[n]) & (face == below[u])
-            seen[u] = -1 if inner & (layer == 1) else face
-        x0, y = f32(0.5 * (1 - layer) - width / 2), f32(v + 0.5 * (1 - layer) - height / 2) * step
-        start = 0
-        while start < width:
-            face, stop = seen[index(start)], start + 1
-            while seen[index(stop)] == face:
-                stop += 1
-            if face >= 0:
-                stop = min(stop, start + BLOCK - count)
-                samples.spread(
-                    b, count, stop - start, table, index(slot[index(face)]), (x0 + f32(start)) * step, y, step
-                )
-                runs[index(run), 0], runs[index(run), 1] = line * width + start, stop - start
-                count, run = count + stop - start, run + 1
-            start = stop
-            if count == BLOCK or (start == width and line == layers * height - 1):
-                samples.paint(b, spots, texels, texture_pixels, step)
-                samples.meet_lamp(b, lamp, axes, lighting[8, 0], lighting[8, 1])
-                samples.find_shadows(b, spots, nearest, shadow_map)
-                samples.add_light(b, up, direct, ambient, shaded)
-                n = 0
-                for k in range(run):
-                    for place in range(runs[k, 0], runs[k, 0] + runs[k, 1]):
-                        colours[place], n = shaded[index(n)], n + 1
-                count = run = 0
-    return colours.reshape(shown.shape)
+    shaded, total, face = np.empty(BLOCK, i32), ends[-1] if len(ends) else 0, 0
+    for first in range(0, total, BLOCK):
+        samples.find_rays(b, places, first, width, height, step)
+        done, count, textured = 0, min(BLOCK, total - first), False
+        while done < count:
+            stop = min(ends[face] - first, BLOCK)
+            samples.spread(b, done, stop - done, table, face)
+            textured |= samples.at(table, face, SECOND) != (0, 0, 0)
+            done, face = stop, face + (ends[face] == first + stop)
+        if textured:
+            samples.paint(b, spots, texels, texture_pixels, step)
+        samples.meet_lamp(b, lamp, axes, f32(light[6, 0]), f32(light[6, 1]))
+        samples.find_shadows(b, spots, nearest, shadow_map)
+        samples.add_light(b, up, direct, ambient, shaded)
+        for n in range(count):
+            place = places[index(first + n)]
+            colours[index(place >> LINE), index(place & 2**LINE - 1)] = shaded[n]
+    return colours.reshape(layers, height, width)
 
 
 @kernel
