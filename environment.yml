@@ -5,7 +5,7 @@ channels:
 dependencies:
   - python=3.12
   - pip
-  - pytorch-cpu>=2.4
+  - pytorch>=2.4  # conda takes the CUDA build only where it finds an NVIDIA driver
   - timm>=1.0
   - safetensors>=0.4
   - huggingface_hub>=0.24
@@ -25,11 +25,18 @@ dependencies:
   - jupytext>=1.16
   - papermill>=2.6
   - psutil>=5.9
+  - av>=14
+  - rosbags>=0.10
+  - websockets>=15
+  - distributed>=2024.8
   - nbval>=0.11
   - pytest>=8
+  - pytest-xdist>=3.5
   - ruff>=0.6
   - mypy>=1.11
   - hatchling>=1.25
   - pip:
       - pillow-heif>=0.18
       - playwright>=1.45
+      - mitsuba>=3.7; platform_machine != 'aarch64'
+      - xarm-python-sdk>=1.14

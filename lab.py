@@ -19,6 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENV = ROOT / ".labenv"
 STAMP = ENV / "lab-ready.txt"  # written last, so an interrupted set-up has none
+COMPILED = ENV / "lab-compiled.txt"  # written once `labkit doctor` has run to its end
 WORK = ROOT / "work"
 VENV_PYTHON = (3, 11)
 GET_CONDA = "Install Miniforge (https://conda-forge.org/download/), open a new terminal, and run this again."
@@ -30,6 +31,8 @@ def main(words: list[str]) -> int:
         return 0
     if not is_ready():
         set_up()
+    if not COMPILED.exists() and words[:1] != ["doctor"]:
+        warm_up()
     if words[:1] == ["test"]:
         return hand_over([tool("python"), "-m", "pytest", *words[1:]], ROOT)
     if words:
@@ -74,8 +77,13 @@ def set_up() -> None:
         wanted = ["--no-compile", "--editable", ".[test]"]
     run([tool("python"), "-m", "pip", "install", *wanted], environment())
     STAMP.write_text(recipe())
+
+
+def warm_up() -> None:
+    print("Compiling the simulator and fetching the image backbone, so that no lesson waits for them.", flush=True)
     if subprocess.call([tool("labkit"), "doctor"], env=environment()):
         print("The lab is installed, but see above. `python lab.py doctor` checks again.", flush=True)
+    COMPILED.touch()
 
 
 def find_conda() -> str | None:
@@ -87,7 +95,7 @@ def find_conda() -> str | None:
 def isolated() -> dict[str, str]:
     """This process's variables, without those that would let other Python packages in (ROS sets PYTHONPATH)."""
     kept = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
-    return {**kept, "PYTHONNOUSERSITE": "1", "JUPYTER_PREFER_ENV_PATH": "1"}
+    return {**kept, "PYTHONNOUSERSITE": "1", "PYTHONUTF8": "1", "JUPYTER_PREFER_ENV_PATH": "1"}
 
 
 def program_folders() -> str:

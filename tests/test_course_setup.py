@@ -17,7 +17,7 @@ import yaml
 from labkit.course.catalog import lessons
 
 ROOT = Path(__file__).parents[1]
-PYPI_NAMES = {"pytorch-cpu": "torch", "matplotlib-base": "matplotlib"}
+PYPI_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib"}
 
 
 @pytest.fixture
@@ -70,6 +70,19 @@ def test_a_broken_set_up_is_cleared_and_repeated_but_being_offline_breaks_nothin
     lab.failing = {"doctor"}
     assert lab.main(["test"]) == 0
     assert set_ups(lab) == 2 and lab.is_ready() and not (lab.ENV / "half-written").exists()
+
+
+def test_a_set_up_interrupted_while_it_compiles_only_compiles_again(lab, monkeypatch):
+    def interrupt_the_doctor(command, call=subprocess.call, **options):
+        if "doctor" in command:
+            raise KeyboardInterrupt
+        return call(command, **options)
+
+    with monkeypatch.context() as first_time, pytest.raises(KeyboardInterrupt):
+        first_time.setattr(subprocess, "call", interrupt_the_doctor)
+        lab.main(["test"])
+    lab.main(["test"])
+    assert set_ups(lab) == 1 and lab.calls[-2:] == ["labkit doctor", "python -m pytest"]
 
 
 def test_without_conda_linux_uses_venv_and_other_systems_get_advice(lab, monkeypatch):

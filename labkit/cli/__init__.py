@@ -1,6 +1,7 @@
 """The `labkit` command. Each module here adds one area's commands, and imports the heavy parts only to run them."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -28,6 +29,8 @@ def parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. A handler returns its exit status, or None for success."""
     args = parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # on Windows a redirected output cannot spell every name
     try:
         with on_cluster(getattr(args, "scheduler", None)):
             return args.run(args) or 0
