@@ -26,13 +26,20 @@ class Episode:
     commands: list[Command]
 
 
-def run_episode(layout: Layout, policy: Policy, max_steps: int = MAX_STEPS) -> Episode:
-    """Let a policy drive the arm until the cube lies in the basket or time is up."""
+def run_episode(
+    layout: Layout,
+    policy: Policy,
+    max_steps: int = MAX_STEPS,
+    interfere: Callable[[Workcell, State], None] | None = None,
+) -> Episode:
+    """Let a policy drive the arm until the cube lies in the basket or time is up. `interfere` runs before each step."""
     commands: list[Command] = []
     with Workcell(layout) as workcell:
         states = [workcell.state()]
         while len(commands) < max_steps and not delivered(states):
             commands.append(policy(states[-1]))
+            if interfere:
+                interfere(workcell, states[-1])
             states.append(workcell.step(commands[-1]))
     return Episode(layout, states, commands)
 

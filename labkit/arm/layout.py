@@ -51,6 +51,16 @@ PHYSICAL_GROUPS = ("cube", "basket", "arm_height", "start_pose", "delay")  # the
 
 
 @dataclass(frozen=True)
+class Dynamics:
+    """Masses, friction and motors. Training only ever has these values; the stand-in has others."""
+
+    cube_kg: float = 0.05
+    friction: float = 1.0  # of the cube
+    motor_gains: tuple[float, ...] = (1.0,) * 6  # each joint turns this many times as fast as it is told to
+    finger_rad_s: float = 2.0
+
+
+@dataclass(frozen=True)
 class Layout:
     """How an episode starts."""
 
@@ -61,6 +71,7 @@ class Layout:
     arm_height_m: float
     start_rad: Array  # (6,)
     delay_steps: int
+    dynamics: Dynamics = Dynamics()
 
 
 def draw_layout(rng: np.random.Generator, table: Randomization = WORKCELL) -> Layout:

@@ -24,6 +24,7 @@ CUBE_COLOUR, BASKET_COLOUR = (0.8, 0.12, 0.1), (0.15, 0.35, 0.8)
 ARM_COLOUR, GRIPPER_COLOUR = (0.88, 0.88, 0.88), (0.15, 0.15, 0.16)
 ROOM_COLOURS = ((0.45, 0.45, 0.45), (0.85, 0.83, 0.78), (0.7, 0.58, 0.42))  # floor, wall and table
 UNLIKE_CUBE = 0.35  # clutter's colour is at least this far from the cube's: a second red cube would be a riddle
+PUT_AWAY = np.array([(0.01, 0, 0, 0), (0, 0.01, 0, 0), (0, 0, 0.01, -1), (0, 0, 0, 1)])  # tiny, and under the floor
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +57,21 @@ def draw_look(
     materials += [Material(_clutter_colour(rng)) for _ in range(MAX_CLUTTER)]
 
     poses = np.tile(np.eye(4), (BODIES, 1, 1))
-    poses[TABLE] = _pose(np.diag([1.25, 1.5, 1]), (0.35, 0, 0))
+    poses[TABLE] = pose_of(np.diag([1.25, 1.5, 1]), (0.35, 0, 0))
     poses[CLUTTER:] = _draw_clutter(rng, table, state)
     return Look(view, light, materials, poses, textures, noise)
 
 
 def scene_of(state: State, look: Look) -> Scene:
+    return Scene(workcell_model(), look.materials, look.light, poses_of(state, look), look.textures)
+
+
+def poses_of(state: State, look: Look) -> Array:
     poses = look.poses.copy()
-    poses[CUBE] = _pose(Rotation.from_quat(state.cube_quaternion).as_matrix() * state.cube_size_m, state.cube_m)
+    poses[CUBE] = pose_of(Rotation.from_quat(state.cube_quaternion).as_matrix() * state.cube_size_m, state.cube_m)
     poses[BASKET, :3, 3] = state.basket_m
     poses[ARM:CLUTTER] = link_poses(state.joints_rad, state.finger_rad, state.arm_height_m)
-    return Scene(workcell_model(), look.materials, look.light, poses, look.textures)
+    return poses
 
 
 def photograph(state: State, look: Look, rng: np.random.Generator, size_px: int = 128) -> Array:
@@ -113,8 +118,8 @@ def _clutter_colour(rng: np.random.Generator) -> Vector:
 
 
 def _draw_clutter(rng: np.random.Generator, table: Randomization, state: State | Layout) -> Array:
-    """Poses for the clutter. What is not wanted is put away under the floor."""
-    poses = np.tile(_pose(0.01 * np.eye(3), (0, 0, -1)), (MAX_CLUTTER, 1, 1))
+    """Poses for the clutter. What is not wanted is put away."""
+    poses = np.tile(PUT_AWAY, (MAX_CLUTTER, 1, 1))
     # Keep clear of the cube, of the camera's line of sight to it, of the basket and of the arm's base.
     taken_m = np.array([state.cube_m[:2], state.cube_m[:2] + (0.08, 0), state.basket_m[:2], (0, 0)])
     for piece in rng.permutation(MAX_CLUTTER)[: int(table.draw("clutter.count", rng))]:
@@ -123,11 +128,11 @@ def _draw_clutter(rng: np.random.Generator, table: Randomization, state: State |
         place_m = taken_m[0]
         while (np.linalg.norm(place_m - taken_m, axis=1) < clearances_m).any():
             place_m = rng.uniform((-0.1, -0.6), (0.8, 0.6))
-        poses[piece] = _pose(rotation(rng.uniform(0, np.pi)) * sides_m, (*place_m, sides_m[2] / 2))
+        poses[piece] = pose_of(rotation(rng.uniform(0, np.pi)) * sides_m, (*place_m, sides_m[2] / 2))
     return poses
 
 
-def _pose(axes: Array, position_m: Array | tuple[float, ...]) -> Array:
+def pose_of(axes: Array, position_m: Array | tuple[float, ...]) -> Array:
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = axes, position_m
     return pose

@@ -36,6 +36,10 @@ def light_hulls(triangles: Array, slices: int, directions: Array) -> list[Mesh]:
 
 @cache
 def workcell_model() -> Model:
+    return assemble([Part(mesh, body, material=body) for body, parts in workcell_meshes().items() for mesh in parts])
+
+
+def workcell_meshes() -> dict[int, list[Mesh]]:
     """Every body in its own frame. The table, the cube and the clutter are 1 m a side: their poses scale them."""
     meshes = {
         FLOOR: [quad(12, 12).placed((0, 0, -0.75))],
@@ -49,5 +53,4 @@ def workcell_model() -> Model:
         meshes[ARM + number] = light_hulls(read_stl(link.mesh), slices, directions)
     meshes[ARM].append(cylinder(0.075, 0.02).placed((0, 0, -0.009)))  # the plinth, as high as the arm is mounted
     shapes = (box((1, 1, 1)), cylinder(0.5, 1), sphere(0.5, sides=8))
-    meshes |= {CLUTTER + number: [shapes[number % len(shapes)]] for number in range(MAX_CLUTTER)}
-    return assemble([Part(mesh, body, material=body) for body, parts in meshes.items() for mesh in parts])
+    return meshes | {CLUTTER + number: [shapes[number % len(shapes)]] for number in range(MAX_CLUTTER)}

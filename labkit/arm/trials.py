@@ -1,19 +1,22 @@
 """The paper's benchmark: a 4x4 grid of 10 cm cells for the cube, times two sides for the basket."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from labkit.arm import TESTS
 from labkit.arm.controller import ArmController, Belief
 from labkit.arm.episodes import Episode, run_episode, score
 from labkit.arm.expert import expert
-from labkit.arm.layout import WORKCELL, draw_layout
+from labkit.arm.layout import WORKCELL, Layout, draw_layout
 from labkit.arm.looks import Look, draw_look, photograph
 from labkit.arm.network import ArmNet
+from labkit.arm.standin import StandIn, draw_dynamics, narrowed
 from labkit.arm.workcell import Command, State
 from labkit.core.arrays import Array
+from labkit.core.errors import LabError
 from labkit.core.parallel import fan_out, seeded
 from labkit.world.randomization import Randomization
 
@@ -47,27 +50,49 @@ def table_for(number: int, table: Randomization = WORKCELL) -> Randomization:
 
 
 def run_trial(
-    arm: ArmController, number: int = 0, seed: int = 0, textures: str = "test", table: Randomization = WORKCELL
+    arm: ArmController,
+    number: int = 0,
+    seed: int = 0,
+    textures: str = "test",
+    table: Randomization = WORKCELL,
+    test: str = "sim",
 ) -> Trial:
     """One closed-loop trial. The controller is given the picture and the joint angles, and nothing else.
 
     textures: "test" is the benchmark. "dev" gives other textures and other trials, for tuning.
+    test: "sim", or one of the stand-in's tests.
     """
-    rng = _stream(number, seed, textures)
-    layout = draw_layout(rng, table_for(number, table))
-    look = draw_look(rng, layout, table, textures)
+    rng, layout, standin = set_up(number, seed, textures, table, test)
+    look, size_px = standin.look if standin else draw_look(rng, layout, table, textures), arm.network.settings.image_px
     images: list[Array] = []
     beliefs: list[Belief] = []
 
     def policy(state: State) -> Command:
-        images.append(photograph(state, look, rng, arm.network.settings.image_px))
-        command = arm.act(images[-1], state.joints_rad)
+        if standin:
+            image, joints_rad = standin.sense(state, len(images), size_px)
+        else:
+            image, joints_rad = photograph(state, look, rng, size_px), state.joints_rad
+        command = arm.act(image, joints_rad)
         assert arm.belief
+        images.append(image)
         beliefs.append(arm.belief)
         return command
 
     arm.reset()
-    return Trial(run_episode(layout, policy), look, images, beliefs)
+    return Trial(run_episode(layout, policy, interfere=standin.interfere if standin else None), look, images, beliefs)
+
+
+def set_up(
+    number: int, seed: int = 0, textures: str = "test", table: Randomization = WORKCELL, test: str = "sim"
+) -> tuple[np.random.Generator, Layout, StandIn | None]:
+    """A trial's random stream, its start and, unless the test is "sim", its stand-in."""
+    if test not in TESTS:
+        raise LabError(f"Unknown test {test!r}: choose from {', '.join(TESTS)}.")
+    rng = seeded("arm trial", textures, seed, number)
+    if test == "sim":
+        return rng, draw_layout(rng, table_for(number, table)), None
+    layout = replace(draw_layout(rng, table_for(number, narrowed(table, test))), dynamics=draw_dynamics(rng))
+    return rng, layout, StandIn(test, rng, layout, table)
 
 
 def film(episode: Episode, seed: int = 0, size_px: int = 256) -> Trial:
@@ -78,22 +103,27 @@ def film(episode: Episode, seed: int = 0, size_px: int = 256) -> Trial:
 
 
 def run_trials(
-    network: ArmNet | None, trials: int = ROUND, seed: int = 0, textures: str = "test", table: Randomization = WORKCELL
+    network: ArmNet | None,
+    trials: int = ROUND,
+    seed: int = 0,
+    textures: str = "test",
+    table: Randomization = WORKCELL,
+    test: str = "sim",
+    first: int = 0,
 ) -> list[dict[str, bool]]:
     """The three marks of each trial, in order; every 32 make a round of the grid. With no network, the expert's."""
-    work = partial(_marks, network=network, seed=seed, textures=textures, table=table)
-    return fan_out(work, range(trials), processes=True, label="trials")
+    work = partial(_marks, network=network, seed=seed, textures=textures, table=table, test=test)
+    return fan_out(work, range(first, first + trials), processes=True, label="trials")
 
 
 def rates(marks: Sequence[dict[str, bool]]) -> dict[str, float]:
     return {mark: sum(trial[mark] for trial in marks) / len(marks) for mark in MARKS} | {"trials": len(marks)}
 
 
-def _stream(number: int, seed: int, textures: str) -> np.random.Generator:
-    return seeded("arm trial", textures, seed, number)
-
-
-def _marks(number: int, network: ArmNet | None, seed: int, textures: str, table: Randomization) -> dict[str, bool]:
+def _marks(
+    number: int, network: ArmNet | None, seed: int, textures: str, table: Randomization, test: str
+) -> dict[str, bool]:
     if network is None:
-        return score(run_episode(draw_layout(_stream(number, seed, textures), table_for(number, table)), expert))
-    return score(run_trial(ArmController(network), number, seed, textures, table).episode)
+        _, layout, standin = set_up(number, seed, textures, table, test)
+        return score(run_episode(layout, expert, interfere=standin.interfere if standin else None))
+    return score(run_trial(ArmController(network), number, seed, textures, table, test).episode)

@@ -70,7 +70,7 @@ class Workcell:
         self.bullet.setTimeStep(STEP_S / PHYSICS_STEPS)
         self.table = self._add_boxes([(0.4, 0, -0.05)], [(3, 3, 0.1)], (0, 0, 0))
         self.basket = self._add_boxes(*basket_boards(), layout.basket_m)
-        self.cube = self._add_boxes([(0, 0, 0)], [(layout.cube_size_m,) * 3], layout.cube_m, mass_kg=0.05)
+        self.cube = self._add_boxes([(0, 0, 0)], [(layout.cube_size_m,) * 3], layout.cube_m, layout.dynamics.cube_kg)
         upright = self.bullet.getQuaternionFromEuler((0, 0, layout.cube_yaw_rad))
         self.bullet.resetBasePositionAndOrientation(self.cube, layout.cube_m, upright)
         self.arm = self._add_arm()
@@ -87,8 +87,9 @@ class Workcell:
             self._closing = command.gripper == "close"
         self._on_the_way.append(Command(within_speed_limit(velocities), command.gripper))
         due = self._on_the_way.popleft()
+        actual = due.velocities * self.layout.dynamics.motor_gains
         self.bullet.setJointMotorControlArray(
-            self.arm, ARM_JOINTS, self.bullet.VELOCITY_CONTROL, targetVelocities=due.velocities, forces=TORQUES_NM
+            self.arm, ARM_JOINTS, self.bullet.VELOCITY_CONTROL, targetVelocities=actual, forces=TORQUES_NM
         )
         if due.gripper:
             self._drive_fingers(due.gripper)
@@ -116,6 +117,9 @@ class Workcell:
             holding=self._pressed_steps >= FIRM_STEPS,
         )
 
+    def move_basket(self, position_m: Array) -> None:
+        self.bullet.resetBasePositionAndOrientation(self.basket, position_m, (0, 0, 0, 1))
+
     def close(self) -> None:
         self.bullet.close()
 
@@ -133,7 +137,7 @@ class Workcell:
             collisionFramePositions=np.asarray(centres_m).tolist(),
         )
         body = self.bullet.createMultiBody(mass_kg, shape, basePosition=position_m)
-        self.bullet.changeDynamics(body, -1, lateralFriction=1.0 if mass_kg else 0.5)
+        self.bullet.changeDynamics(body, -1, lateralFriction=self.layout.dynamics.friction if mass_kg else 0.5)
         return body
 
     def _add_arm(self) -> int:
@@ -164,5 +168,5 @@ class Workcell:
             self.bullet.POSITION_CONTROL,
             targetPosition=target_rad,
             force=GRIP_NM,
-            maxVelocity=2,
+            maxVelocity=self.layout.dynamics.finger_rad_s,
         )

@@ -35,10 +35,10 @@ def render(scene: Scene, view: View, size: Size = (168, 126), renderer: str = "f
         with TinyScene(scene) as tiny:
             return Frame(*tiny.draw(view, size))
     if renderer == "pathtraced":  # Mitsuba's colours, with the rasteriser's depth and ids
-        from labkit.world.pathtraced import develop, trace
+        from labkit.world.pathtraced import develop, metered, trace
 
         exact = render(scene, view, size, antialias=False)
-        return Frame(develop(trace(scene, view, size, samples=16)), exact.depth, exact.ids)
+        return Frame(develop(metered(trace(scene, view, size, samples=16))), exact.depth, exact.ids)
 
     model = scene.model
     mesh = model.vertices, model.faces, model.normals, model.face_body, model.face_material
