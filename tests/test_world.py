@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from labkit import Camera, LabError
+from labkit.bench.render import room_shots
 from labkit.core.parallel import seeded
 from labkit.world import shapes, textures
-from labkit.world.bench import frames_per_second, room_shots
 from labkit.world.camera import look_at, project, true_flow, unproject
 from labkit.world.furniture import MAKERS
 from labkit.world.looks import dress, random_camera
@@ -102,11 +102,6 @@ def test_many_frames_equal_single_ones():
     scenes, views = zip(*room_shots(3), strict=True)
     for frame, scene, view in zip(render_many(scenes, views), scenes, views, strict=True):
         assert (frame.rgb == render(scene, view).rgb).all()
-
-
-def test_the_render_benchmark_times_both_renderers():
-    fps = frames_per_second([(block_over_floor(), FROM_ABOVE)], (16, 16), seconds=0.01)
-    assert set(fps) == {"fast", "pybullet"} and min(fps.values()) > 0
 
 
 @pytest.mark.parametrize(

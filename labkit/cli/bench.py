@@ -23,8 +23,10 @@ def run_bench(args: argparse.Namespace) -> None:
     keys: tuple[str, ...]
     summary: dict[str, Any]
     if args.name == "render":
+        from labkit.bench.render import render_rows
+
         rows, keys = render_rows(), ("scene", "pixels")
-        summary = {"fps": {name: rows[0][f"{name} (frames/s)"] for name in ("fast", "pybullet")}, "all": rows}
+        summary = {"fps": {name: rows[0][f"{name} (frames/s)"] for name in ("fast", "pybullet", "mujoco")}, "all": rows}
     elif args.name == "maps":
         from labkit.vision.bench import time_maps
 
@@ -43,20 +45,3 @@ def run_bench(args: argparse.Namespace) -> None:
     for row in rows if args.record else ():
         results.record(args.record, row, keys, f"labkit bench {args.name}")
     print(json.dumps(summary) if args.json else results.markdown(rows))
-
-
-def render_rows() -> Rows:
-    from tqdm.auto import tqdm
-
-    from labkit.arm.looks import typical_scene
-    from labkit.world.bench import frames_per_second, room_shots
-
-    scenes = {"arm": [typical_scene(seed) for seed in range(6)], "room": room_shots()}
-    rows = []
-    for name, side in tqdm([(name, side) for side in (128, 256) for name in scenes], "timing", leave=False):
-        fps = frames_per_second(scenes[name], (side, side))
-        triangles = round(sum(len(scene.model.faces) for scene, _ in scenes[name]) / len(scenes[name]))
-        rates = {f"{renderer} (frames/s)": round(rate) for renderer, rate in fps.items()}
-        ratio = round(fps["fast"] / fps["pybullet"], 1)
-        rows.append({"scene": name, "triangles": triangles, "pixels": f"{side} x {side}", **rates, "ratio": ratio})
-    return rows

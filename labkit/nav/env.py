@@ -11,10 +11,13 @@ from labkit.core.errors import LabError
 from labkit.nav.arena import Arena
 from labkit.nav.motion import ACTIONS, FRAME_PX, MAX_STEPS
 from labkit.nav.rewards import ARRIVED_VALUE, DISCOUNT, step_reward
+from labkit.nav.scenario import Scenario
 from labkit.nav.scenarios import SPLITS, benchmark_scenario, set_size, training_scenarios
+from labkit.vision.labels import box_around
 from labkit.world.render import render
 
 ONE = np.zeros(1, int)  # the arena's only robot
+LARGEST_BATCH = 64
 
 
 class GoalReachEnv(gymnasium.Env[dict[str, Array], int]):
@@ -27,7 +30,7 @@ class GoalReachEnv(gymnasium.Env[dict[str, Array], int]):
     An episode ends within 0.3 m of the goal or on a crash, and is cut off after 40 steps.
     Info: `goal_box`, `category`, `camera`, `radius_m`, `pose`, `goal_m`, `is_success` and `collision`.
 
-    split: "train" draws fresh training scenarios; "dev", "seen" and "unseen" draw from the benchmark's sets.
+    split: "train" draws fresh training scenarios; "dev", "seen", "unseen" and "moving" draw from the benchmark's sets.
     `reset(options={"scenario": scenario})` starts a given one.
     """
 
@@ -42,29 +45,34 @@ class GoalReachEnv(gymnasium.Env[dict[str, Array], int]):
         self.action_space = spaces.Discrete(ACTIONS)
         shape = (size[1], size[0], 3)
         self.observation_space = spaces.Dict({key: spaces.Box(0, 255, shape, np.uint8) for key in ("image", "goal")})
+        self._waiting: list[Scenario] = []
+        self._batch = 1
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Array], dict[str, Any]]:
         super().reset(seed=seed)
+        if seed is not None:
+            self._waiting, self._batch = [], 1
         if options and "scenario" in options:
             self.scenario = options["scenario"]
         elif self.split == "train":
-            (self.scenario,) = training_scenarios(1, self.np_random)
+            self.scenario = self._next_training_scenario()
         else:
             self.scenario = benchmark_scenario(self.split, 0, int(self.np_random.integers(set_size(self.split))))
         self.arena, self.scene = Arena([self.scenario]), self.scenario.scene()
         self.poses, self.steps = self.arena.starts, 0
         self._draw()
-        self.box = x0, y0, x1, y1 = self.scenario.goal_box(self.size)
-        self.goal = np.zeros_like(self.image)
-        self.goal[y0:y1, x0:x1] = self.image[y0:y1, x0:x1]
+        visible = self.frame.ids == self.scenario.goal
+        self.box = x0, y0, x1, y1 = box_around(visible) if visible.any() else self.scenario.goal_box(self.size)
+        self.goal = np.zeros_like(self.frame.rgb)
+        self.goal[y0:y1, x0:x1] = self.frame.rgb[y0:y1, x0:x1]
         return self._observation(), self._info(self.arena.start_goal_m[0], False, False)
 
     def step(self, action: int) -> tuple[dict[str, Array], float, bool, bool, dict[str, Any]]:
         if not self.action_space.contains(action):
             raise LabError(f"An action is a whole number from 0 to {ACTIONS - 1}, not {action!r}.")
-        outcome = self.arena.step(ONE, self.poses, np.array([action]))
+        outcome = self.arena.step(ONE, self.poses, np.array([action]), self.steps)
         self.poses, self.steps = outcome.poses, self.steps + 1
         self._draw()
         reward = step_reward(self.arena, ONE, outcome) + outcome.arrived * DISCOUNT * ARRIVED_VALUE
@@ -72,13 +80,21 @@ class GoalReachEnv(gymnasium.Env[dict[str, Array], int]):
         return self._observation(), float(reward[0]), bool(outcome.ended[0]), self.steps >= MAX_STEPS, info
 
     def render(self) -> Any:
-        return self.image.copy() if self.render_mode == "rgb_array" else None
+        return self.frame.rgb.copy() if self.render_mode == "rgb_array" else None
+
+    def _next_training_scenario(self) -> Scenario:
+        """Scenarios cost less by the batch. Batches start small, since a new seed throws the rest away."""
+        if not self._waiting:
+            self._waiting = training_scenarios(self._batch, self.np_random)
+            self._batch = min(2 * self._batch, LARGEST_BATCH)
+        return self._waiting.pop()
 
     def _draw(self) -> None:
-        self.image = render(self.scene, self.scenario.camera.at(*self.poses[0]), self.size, self.renderer).rgb
+        scene, view = self.scenario.moved(self.scene, self.steps), self.scenario.camera.at(*self.poses[0].tolist())
+        self.frame = render(scene, view, self.size, self.renderer)
 
     def _observation(self) -> dict[str, Array]:
-        return {"image": self.image.copy(), "goal": self.goal.copy()}
+        return {"image": self.frame.rgb.copy(), "goal": self.goal.copy()}
 
     def _info(self, goal_m: float, arrived: bool, crashed: bool) -> dict[str, Any]:
         scenario = self.scenario
