@@ -10,15 +10,29 @@ from labkit.core.errors import LabError
 from labkit.core.files import write_bytes
 from labkit.core.paths import resource
 
-PACKAGES = ("numpy", "scipy", "torch", "numba", "pybullet", "skimage", "pillow_heif", "matplotlib", "anywidget")
+PACKAGES = (
+    "scipy",
+    "numba",
+    "pybullet",
+    "skimage",
+    "pillow_heif",
+    "matplotlib",
+    "anywidget",
+    "jupyterlab",
+    "papermill",
+)
 
 
 def packages() -> str:
+    import torch
     from joblib import cpu_count
 
-    for name in (*PACKAGES, "jupyterlab", "papermill"):
+    from labkit.core.device import best_device
+
+    for name in PACKAGES:
         import_module(name)
-    return f"Python {platform.python_version()}, torch {import_module('torch').__version__}, cores: {cpu_count()}"
+    versions = f"Python {platform.python_version()}, torch {torch.__version__}"
+    return f"{versions}, cores: {cpu_count()}, training on: {best_device()}"
 
 
 def renderer() -> str:
@@ -46,7 +60,6 @@ def physics() -> str:
 def backbone(save_to: Path | None) -> str:
     from labkit.vision.backbone import DEFAULT, FOLDER_VARIABLE, fast_dtype, load_backbone, weights_file
 
-    weights_file()
     load_backbone()
     if save_to:
         write_bytes(save_to / f"{DEFAULT}.safetensors", weights_file().read_bytes())
@@ -55,14 +68,11 @@ def backbone(save_to: Path | None) -> str:
 
 
 def weights() -> str:
-    from safetensors import safe_open
+    from labkit.core.weights import load_weights
 
-    from labkit.vision.heads import load_heads
-
-    load_heads()
     files = sorted(resource("data").glob("*.safetensors"))
     for path in files:
-        safe_open(path, framework="pt")
+        load_weights(path, kind=None)
     return f"{len(files)} files are readable"
 
 

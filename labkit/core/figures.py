@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from labkit.core.arrays import Array
 from labkit.core.errors import LabError
 
-BLUE, ORANGE, SKY = "#0072b2", "#e69f00", "#56b4e9"  # from Okabe and Ito's colour-blind-safe set
+BLUE, ORANGE, SKY, RED = "#0072b2", "#e69f00", "#56b4e9", "#d55e00"  # from Okabe and Ito's colour-blind-safe set
+GREY = "#888888"
 
 
 class Picture(Figure):

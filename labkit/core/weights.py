@@ -29,8 +29,8 @@ def save_weights(path: str | Path, tensors: Mapping[str, Tensor], kind: str, set
     write_bytes(path, save(plain, metadata={"labkit": json.dumps(header, sort_keys=True)}))
 
 
-def load_weights(path: str | Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors, on the CPU, and the settings in a file of this `kind`."""
+def load_weights(path: str | Path, kind: str | None) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors, on the CPU, and the settings in a file of this `kind`, or of any if that is None."""
     if not Path(path).is_file():
         raise LabError(f"There is no weights file at {path}.")
     try:
@@ -49,14 +49,14 @@ def file_hash(path: str | Path) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:12]
 
 
-def _header(path: str | Path, metadata: dict[str, str], kind: str) -> dict[str, Any]:
+def _header(path: str | Path, metadata: dict[str, str], kind: str | None) -> dict[str, Any]:
     if "labkit" not in metadata:
         raise LabError(f"{path} was not saved by labkit.")
     try:
         header = json.loads(metadata["labkit"])
         if header["format"] > FORMAT:  # before anything else, which a newer format may have changed
             raise newer_format(path, header["format"], FORMAT)
-        if header["kind"] != kind:
+        if kind not in (header["kind"], None):
             raise LabError(f"{path} holds {header['kind']!r} weights, not {kind!r} weights.")
         return header | {"settings": {**header["settings"]}}
     except (json.JSONDecodeError, KeyError, TypeError) as error:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from html import escape
 
-BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#d55e00", "#888888"  # told apart with any colour vision
-
 
 @dataclass(frozen=True)
 class Banner:

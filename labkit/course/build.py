@@ -98,7 +98,7 @@ def tidy(outputs: list[NotebookNode], places: dict[str, str]) -> list[NotebookNo
 
 
 def pages() -> list[Path]:
-    return [resource("README.md"), *sorted(resource("docs").glob("*.md"))]
+    return [resource("README.md"), *sorted(resource("docs").rglob("*.md"))]
 
 
 def fill_tables(page: Path, write: bool) -> list[Path]:

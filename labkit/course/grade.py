@@ -70,13 +70,14 @@ def _told_apart(grades: list[Grade]) -> list[Grade]:
 
 
 def _best(grades: list[Grade]) -> list[Grade]:
+    """Each student's best file for each lesson. The tour is listed only for those who handed in nothing else."""
     groups: dict[tuple[str, str, str], list[Grade]] = {}
     active = {each.submission.student for each in grades if each.status != "no exercises"}
     for each in sorted(grades, key=lambda each: (each.score, bool(written_answer(each)), each.status == "ok")):
         if each.status != "no exercises" or each.submission.student not in active:
             key = (each.submission.student, each.lesson, "" if each.verdicts else each.submission.file)
             groups.setdefault(key, []).append(each)
-    ordered = [groups[key] for key in sorted(groups)]
+    ordered = [groups[key] for key in sorted(groups)]  # each from worst to best
     return [replace(best, passed_over=tuple(each.submission.file for each in rest)) for *rest, best in ordered]
 
 

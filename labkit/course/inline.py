@@ -56,10 +56,12 @@ def stub(exercise: Exercise) -> str:
     for node in reversed([top] if isinstance(top, ast.FunctionDef) else top.body):
         if isinstance(node, ast.FunctionDef) and node.name not in exercise.given:
             first = node.body[0]
-            start = first.end_lineno or 0 if ast.get_docstring(node) else first.lineno - 1
+            start = (first.end_lineno or 0) if ast.get_docstring(node) else first.lineno - 1
             while lines[start - 1].lstrip().startswith("#"):  # a comment above the first line gives it away
                 start -= 1
-            body = ["super().__init__()"] * (node.name == "__init__") + ["raise NotImplementedError  # your code here"]
+            body = ["raise NotImplementedError  # your code here"]
+            if node.name == "__init__":
+                body.insert(0, "super().__init__()")
             lines[start : node.end_lineno] = [" " * first.col_offset + line for line in body]
     return re.sub(r'(?ms)^ *""".*?"""', lambda docstring: _narrowed(docstring[0]), "\n".join(lines))
 
@@ -74,7 +76,10 @@ def imports(definitions: Iterable[Definition], present: Collection[str] = ()) ->
             if name.startswith("_"):
                 raise LabError(f"{each.name} uses {name}, which is private: make it public, or write it out.")
             module, words = imported.get(name, (each.module, name))
-            (by_module.setdefault(module, set()) if module else plain).add(words)
+            if module:
+                by_module.setdefault(module, set()).add(words)
+            else:
+                plain.add(words)
     lines = [f"import {words}" for words in sorted(plain)]
     lines += [f"from {module} import {', '.join(sorted(by_module[module]))}" for module in by_module]
     return "\n".join(sorted(lines, key=lambda line: ("labkit" in line, line.startswith("from"), line)))

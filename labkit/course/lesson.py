@@ -14,8 +14,9 @@ from joblib import cpu_count
 
 from labkit.core.budget import by_budget
 from labkit.core.errors import LabError
+from labkit.core.figures import BLUE, GREY, ORANGE, RED
 from labkit.core.files import write_text
-from labkit.course.banner import BLUE, GREY, ORANGE, RED, Banner
+from labkit.course.banner import Banner
 from labkit.course.catalog import exercise_names, lessons
 from labkit.course.exercise import Exercise, exercises_of
 from labkit.course.verdict import Verdict, assess

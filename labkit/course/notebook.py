@@ -45,7 +45,7 @@ def make_notebook(lesson: str, solved: bool) -> NotebookNode:
         elif cell.cell_type == "code":
             text = text if solved else re.sub(r",\s*solved=True", "", text)
             _refuse_clashes(text, inlined, exercises)
-        if early := {name for each in inlined.values() for name in each.needs()} & set(exercises) - set(inlined):
+        if early := _needs(inlined) & (set(exercises) - set(inlined)):
             raise LabError(f"{min(early)} is used by inlined code before its exercise: move the exercise up.")
         new_cell = new_code_cell if cell.cell_type == "code" else new_markdown_cell
         cells.append(new_cell(text, metadata={"tags": tags(cell)} if tags(cell) else {}))
@@ -64,6 +64,10 @@ def exercise_heading(exercise: Exercise, title: str) -> NotebookNode:
 
 def code_block(*parts: str) -> str:
     return "\n\n\n".join(part for part in parts if part)
+
+
+def _needs(inlined: dict[str, inline.Definition]) -> set[str]:
+    return {name for each in inlined.values() for name in each.needs()}
 
 
 def _imported(code: str) -> list[tuple[str, str]]:
@@ -90,7 +94,7 @@ def _refuse_malformed(lesson: str, cells: list[NotebookNode], exercises: list[st
 
 def _refuse_clashes(code: str, inlined: dict[str, inline.Definition], exercises: dict[str, Exercise]) -> None:
     """Inlined code shares the notebook's names, which it does not when the source runs as a script."""
-    needed = {name for each in inlined.values() for name in each.needs()}
+    needed = _needs(inlined)
     for node in ast.parse(code).body:
         text = ast.unparse(node)
         is_import = isinstance(node, ast.Import | ast.ImportFrom)

@@ -55,8 +55,8 @@ def run_notebook(notebook: Path, out: Path, parameters: Mapping[str, Any], timeo
     with _memory_samples() as samples:
         try:
             papermill.execute_notebook(
-                str(notebook.resolve()).replace("{", "{{").replace("}", "}}"),  # papermill formats its paths
-                str(out.resolve() / notebook.name).replace("{", "{{").replace("}", "}}"),
+                _literal(notebook),
+                _literal(out / notebook.name),
                 dict(parameters),
                 kernel_name="python3",
                 cwd=out,
@@ -101,6 +101,11 @@ def _memory_samples() -> Iterator[list[int]]:
         yield samples
     finally:
         done.set()
+
+
+def _literal(path: Path) -> str:
+    """papermill takes a path for a format string."""
+    return str(path.resolve()).replace("{", "{{").replace("}", "}}")
 
 
 def _first_line(text: str) -> str:

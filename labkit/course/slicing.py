@@ -53,10 +53,8 @@ def attempts(statements: list[Statement], name: str) -> list[int]:
 def call_sites(statements: list[Statement], answer: int, name: str) -> list[int]:
     """Where the student may have tried an answer: at its check, or at the end of its own cell."""
     checks = [index for index, each in enumerate(statements) if index > answer and {"check", name} <= each.uses]
-    return [
-        *checks[:1],
-        max(index for index, each in enumerate(statements) if each.cell == statements[answer].cell) + 1,
-    ]
+    last_of_cell = max(index for index, each in enumerate(statements) if each.cell == statements[answer].cell)
+    return [*checks[:1], last_of_cell + 1]
 
 
 def needed_by(statements: list[Statement], answer: int, called_at: int, supplied: Collection[str]) -> list[Statement]:
