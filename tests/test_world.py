@@ -61,6 +61,13 @@ def test_a_view_of_nothing_is_all_background():
     assert (frame.rgb == (255, 0, 0)).all() and (frame.ids == -1).all()
 
 
+@pytest.mark.parametrize("number", [np.nan, np.inf, 1e200])
+def test_a_body_with_a_wild_pose_leaves_the_others_in_place(number):
+    poses = np.tile(np.eye(4), (2, 1, 1))
+    poses[1, 0, 0] = number
+    assert (render(block_over_floor(poses=poses), FROM_ABOVE, (64, 64)).ids[:8] == 0).all()
+
+
 def test_a_shadow_falls_away_from_the_lamp():
     scene = block_over_floor()
     unshadowed = replace(scene, light=replace(scene.light, shadows=False))

@@ -22,9 +22,11 @@ index = np.uint64  # unsigned, so that Numba does not test for a negative index
 f32: Any = np.float32  # Numba widens plain numbers to 64 bits, which would halve a vector's length
 i32: Any = np.int32
 LANES = 16  # samples that the processor can work on at once
-BAND = 16  # rows of a triangle that are drawn with one left and right limit
+MAX_SIDE_PX = 4096
+BATCH = 256  # runs are filled this many at a time: one long loop is faster than many short ones
+MOST_RUNS = BATCH + 2 * MAX_SIDE_PX + LANES
 NEAR_M, FAR_M = 1e-3, 50.0
-SLACK = 3e-7  # edges move out by this share of a band's size, so that rounding leaves no crack between neighbours
+SLACK_PX = 1e-6  # so that rounding leaves no crack between neighbours
 _SHARED = [Path(__file__).with_name(name) for name in ("raster.py", "samples.py", "shading.py")]
 _SHARED_CODE = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED))
 
@@ -113,38 +115,39 @@ def worth_drawing(points: Array, faces: Array, half_w: float, half_h: float) -> 
 
 
 @kernel
-def inner_span(plane: Vector, x0: float, x1: float, y0: float, y1: float) -> tuple[float, float]:
-    """x0 to x1, less what lies outside an edge all the way from y0 to y1."""
-    limit = (min(plane[1] * y0, plane[1] * y1) + plane[2]) * (-1 / (plane[0] + 1e-100))
-    return max(x0, limit if plane[0] < 0 else x0), min(x1, x1 if plane[0] < 0 else limit)
-
-
-@kernel
-def from_ray(plane: Vector, x: float, y: float, step: float, slack_px: float) -> Vector:
-    """d . plane in single precision: its change a pixel right and a pixel down, and its value on the ray (x, y, 1)."""
-    right, down = plane[0] * step, plane[1] * step
-    return f32(right), f32(down), f32(dot(plane, (x, y, 1.0)) - slack_px * (abs(right) + abs(down)))
+def bounds(plane: Vector, focal_px: float) -> tuple[float, float, float]:
+    """An edge's plane as limits on each row: slope * y + left <= x <= slope * y + right, in pixels from the axis."""
+    scale = -1 / (plane[0] if abs(plane[0]) > 1e-14 else math.copysign(1e-14, plane[1]))
+    slope, offset = plane[1] * scale, plane[2] * scale * focal_px
+    return slope, -1e30 if scale < 0 else offset - SLACK_PX, offset + SLACK_PX if scale < 0 else 1e30
 
 
 @inlined
-def fill(nearness: Array, shown: Array, face: int, start: int, count: int, u0: float, v: float, planes: Any) -> None:
-    """Test a row of samples against three edges and the depth so far. An empty `shown` keeps the depth alone."""
-    (e, f, g, depth), named = planes, len(shown) > 0
-    for n in range(whole_vectors(count)):
-        at, pixel = index(start + n), (u0 + f32(i32(n)), v, f32(1))
-        inside = (max(dot(e, pixel), dot(f, pixel), dot(g, pixel)) <= 0) & (i32(n) < i32(count))
-        here = dot(depth, pixel) if inside else f32(0)
-        if named:
-            shown[at] = i32(face) if here > nearness[at] else shown[at]
-        nearness[at] = max(here, nearness[at])
+def fill(nearness: Array, shown: Array, runs: Array, ramps: Array, count: int) -> None:
+    """The depth test along runs of samples. With an empty `shown`, only the depth is kept.
+
+    runs: each one's start, length and face. ramps: its first 1 / depth, and the change from sample to sample.
+    """
+    named = len(shown) > 0
+    for run in range(count):
+        start, length, face, value, slope = runs[0, run], runs[1, run], runs[2, run], ramps[0, run], ramps[1, run]
+        if np.uint32(start) + index(max(length, 0)) > index(len(nearness) - LANES):
+            continue  # only a pose that is not finite gives such a run
+        for n in range(whole_vectors(max(length, 1))):
+            at, here = index(start + n), value + slope * f32(i32(n))
+            nearer = (here > nearness[at]) & (i32(n) < length)
+            if named:
+                shown[at] = face if nearer else shown[at]
+            nearness[at] = here if nearer else nearness[at]
 
 
 @inlined
 def draw_faces(
     points: Array, faces: Array, focal_px: float, width: int, height: int, layers: int, nearness: Array, shown: Array
 ) -> None:
-    """Draw into flat (layers, height, width) buffers. Planes are found in double precision, and tested in single."""
-    step, u0, v0, corner = 1 / focal_px, width / 2 - 0.5, height / 2 - 0.5, 0.5 * (layers - 1)
+    """Cut each face into a run for every line of samples, and fill them. Lines of corners and centres alternate."""
+    step, u0, v0, extra = 1 / focal_px, width / 2 - 0.5, height / 2 - 0.5, layers - 1
+    runs, ramps, count = np.empty((3, MOST_RUNS), i32), np.empty((2, MOST_RUNS), f32), 0
     for face in worth_drawing(points, faces, width / 2 * step, height / 2 * step):
         i, j, k = corners_of(faces, face)
         a, b, c = row(points, i), row(points, j), row(points, k)
@@ -152,29 +155,28 @@ def draw_faces(
         if min(a[2], b[2], c[2]) > NEAR_M:  # otherwise the triangle may reach any part of the image
             x0, x1 = min(points[i, 3], points[j, 3], points[k, 3]), max(points[i, 3], points[j, 3], points[k, 3])
             y0, y1 = min(points[i, 4], points[j, 4], points[k, 4]), max(points[i, 4], points[j, 4], points[k, 4])
-        first, last = max(0, math.ceil(x0 * focal_px + u0)), min(width - 1, math.floor(x1 * focal_px + u0 + corner))
-        top, bottom = max(0, math.ceil(y0 * focal_px + v0)), min(height - 1, math.floor(y1 * focal_px + v0 + corner))
+        first, last = max(0.0, np.ceil(x0 * focal_px + u0)), min(width - 1.0, np.floor(x1 * focal_px + u0 + extra / 2))
+        top = max(0, math.ceil((y0 * focal_px + v0) * layers + extra))
+        bottom = min(layers * height - 1, math.floor((y1 * focal_px + v0) * layers + extra))
         if (first > last) | (top > bottom):
             continue
         ab, bc, ca = cross(a, b), cross(b, c), cross(c, a)
-        scale = 1 / dot(ab, c)
-        depth = (ab[0] + bc[0] + ca[0]) * scale, (ab[1] + bc[1] + ca[1]) * scale, (ab[2] + bc[2] + ca[2]) * scale
-        for band in range(top, bottom + 1, BAND):
-            left, right, rows, y = first, last, min(BAND, bottom + 1 - band), (band - v0) * step
-            if last - first >= LANES:  # a wide triangle fills little of its box
-                xa, xb = x0, x1
-                for plane in (ab, bc, ca):
-                    xa, xb = inner_span(plane, xa, xb, y - step, y + rows * step)
-                left, right = max(first, math.floor(xa * focal_px + u0)), min(last, math.ceil(xb * focal_px + u0))
-                if (xa > xb) | (left > right):
-                    continue
-            x, slack_px = (left - u0) * step, SLACK * (right - left + BAND)
-            e, f = from_ray(ab, x, y, step, slack_px), from_ray(bc, x, y, step, slack_px)
-            planes = e, f, from_ray(ca, x, y, step, slack_px), from_ray(depth, x, y, step, 0.0)
-            for v in range(rows):
-                for layer in range(layers):
-                    start, back = (layer * height + band + v) * width + left, f32(-0.5 * layer)
-                    fill(nearness, shown, face, start, right + 1 - left, back, back + f32(v), planes)
+        scale, (gx, gy, gz) = 1 / dot(ab, c), (ab[0] + bc[0] + ca[0], ab[1] + bc[1] + ca[1], ab[2] + bc[2] + ca[2])
+        gx, gy, gz = gx * step * scale, gy * step * scale, gz * scale
+        e, f, g = bounds(ab, focal_px), bounds(bc, focal_px), bounds(ca, focal_px)
+        for n in range((bottom - top) // 8 * 8 + 8):  # whole vectors of double precision
+            run, line = index(count + n), i32(top + n)
+            u, y = u0 + 0.5 if i32(~line & extra) else u0, (np.float64(line) - extra) / layers - v0
+            left = np.ceil(min(max(first, u + max(e[0] * y + e[1], f[0] * y + f[1], g[0] * y + g[1])), width))
+            right = np.floor(max(min(last, u + min(e[0] * y + e[2], f[0] * y + f[2], g[0] * y + g[2])), -1.0))
+            runs[0, run] = i32(left) + i32((~line & extra) * height + (line >> extra)) * i32(width)
+            runs[1, run], runs[2, run] = i32(right + 1 - left), face
+            ramps[0, run], ramps[1, run] = gx * (left - u) + gy * y + gz, gx
+        count += bottom + 1 - top
+        if count > BATCH:
+            fill(nearness, shown, runs, ramps, count)
+            count = 0
+    fill(nearness, shown, runs, ramps, count)
 
 
 @kernel

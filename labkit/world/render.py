@@ -10,10 +10,10 @@ from labkit.core.errors import LabError
 from labkit.core.parallel import fan_out
 from labkit.world import raster, shading
 from labkit.world.camera import View, focal_length
+from labkit.world.raster import MAX_SIDE_PX
 from labkit.world.scene import Scene
 
 RENDERERS = ("fast", "pybullet", "pathtraced")
-MAX_SIDE_PX = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ def _draw(
     table = shading.prepare(
         visible, points, vertices, faces, normals, face_body, face_material, materials, poses, camera_from_world
     )
-    colours = shading.shade(places, ends, table, bank, light, shadow_map.ravel(), background, camera_from_world, lens)
+    colours = shading.shade(places, ends, table, bank, light, shadow_map, background, camera_from_world, lens)
     depth, ids = raster.depth_and_ids(nearness[0], shown[0], face_body)
     return shading.resolve(colours, shown), depth, ids
 

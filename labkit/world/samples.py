@@ -5,13 +5,15 @@ which the compiler turns into vector instructions: that is twice as fast as one 
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from labkit.core.arrays import Array, Vector
-from labkit.world.raster import dot, f32, i32, index, inlined, kernel, whole_vectors
-from labkit.world.textures import LEVELS, TEXTURE_PX
+from labkit.world.raster import LANES, dot, f32, i32, index, inlined, kernel, whole_vectors
+from labkit.world.textures import LEVELS, PACKED_SHAPE, TEXTURE_PX
 
 ZERO, HALF, ONE, TWO = f32(0), f32(0.5), f32(1), f32(2)
 SHADOW_PX, BLOCK = 256, 128
+PACKED_ROWS, PACKED_COLUMNS = PACKED_SHAPE
 LINE = 13  # a sample's place is line << LINE | column, where the lines count on through both layers
 
 # Along a sample's ray d = (x, y, 1), anything that is linear on a triangle equals (d . g) * depth for some vector g.
@@ -19,17 +21,25 @@ LINE = 13  # a sample's place is line << LINE | column, where the lines count on
 DEPTH, NORMAL, TEXEL, COLOUR, SECOND, EXTRAS, ROWS = 0, 1, 4, 6, 7, 8, 9
 # The rows of a block of samples.
 X, Y, Z, NX, NY, NZ, U, V, RED, GREEN, BLUE, TINT = range(12)  # TINT is three rows
-TEXTURE, GLOSS, FOOTPRINT, DIFFUSE, SHINE, LIT, LAMP_NEAR, FIELDS = range(14, 22)
+TEXTURE, GLOSS, FOOTPRINT, DIFFUSE, SHINE, LIT, LAMP_NEAR, PER_M, FIELDS = range(14, 23)
 
 
 @inlined
-def find_rays(b: Array, places: Array, first: int, width: int, height: int, step: float) -> None:
+def new_block() -> Array:
+    """(FIELDS, BLOCK and a vector to spare). Rows begin at multiples of 64 bytes, as the processor's cache lines do."""
+    flat = np.zeros(FIELDS * (BLOCK + LANES) + 16, f32)
+    skip = -(np.int64(flat.ctypes.data) // 4) % 16
+    return as_strided(flat[skip:], (FIELDS, BLOCK + LANES), (4 * (BLOCK + LANES), 4))
+
+
+@inlined
+def find_rays(b: Array, places: Array, first: int, targets: Array, width: int, height: int, step: float) -> None:
     """The rays of a block of samples. Lines past the image's height hold corners, half a pixel up and to the left."""
     for n in range(BLOCK):
         u, line = i32(places[index(first + n)] & 2**LINE - 1), i32(places[index(first + n)] >> LINE)
-        corner = line >= i32(height)
-        b[X, n] = f32(i32(2 * u - width + 1 - corner)) * HALF * step
-        b[Y, n] = f32(i32(2 * line - height + 1 - corner * (2 * height + 1))) * HALF * step
+        back, targets[n] = HALF if line >= i32(height) else ZERO, line * i32(width) + u
+        b[X, n] = (f32(u) + f32(0.5 - width / 2) - back) * step
+        b[Y, n] = (f32(line) + f32(0.5 - height / 2) - back * f32(2 * height + 1)) * step
 
 
 @inlined
@@ -53,10 +63,20 @@ def at(table: Array, face: int, which: int) -> Vector:
 
 
 @inlined
-def look_up(image: Array, spots: Array, found: Array) -> None:
-    for corner in range(4):
-        for n in range(BLOCK):
-            found[corner, n] = image[np.uint32(spots[corner, n])]
+def in_pairs(image: Array) -> Array:
+    """An image of 32-bit pixels, seen so that reading pixel n brings pixel n + 1 along in the upper half."""
+    return as_strided(image.ravel()[:2].view(np.int64), (image.size - 1,), (4,))
+
+
+@inlined
+def look_up(image: Array, width: int, spots: Array, pairs: Array, found: Array) -> None:
+    """Fill `found` (4, BLOCK) with the two by two pixels that have each spot at their top left."""
+    for n in range(BLOCK):
+        spot = np.uint32(spots[n])
+        pairs[0, n], pairs[1, n] = image[spot], image[spot + index(width)]
+    for n in range(BLOCK):
+        upper, lower = pairs[0, n], pairs[1, n]
+        found[0, n], found[1, n], found[2, n], found[3, n] = upper, upper >> 32, lower, lower >> 32
 
 
 @kernel
@@ -66,24 +86,23 @@ def between(a: float, b: float, c: float, d: float, across: float, down: float) 
 
 
 @inlined
-def paint(b: Array, spots: Array, texels: Array, bank: Array, step: float) -> None:
+def paint(b: Array, spots: Array, pairs: Array, found: Array, bank: Array, step: float) -> None:
     """Each sample's unlit colour, from the halved copy of its texture whose texels are about a pixel in size."""
     for n in range(BLOCK):
         z = ONE / b[Z, n]
-        footprint, size = b[FOOTPRINT, n] * z * z * z * step * step, f32(TEXTURE_PX)
+        footprint, size, top = b[FOOTPRINT, n] * z * z * z * step * step, f32(TEXTURE_PX), ZERO
         for level in range(1, LEVELS):
-            size = f32(TEXTURE_PX >> level) if footprint > f32(4**level / 2) else size
+            if footprint > f32(4**level / 2):
+                size, top = f32(TEXTURE_PX >> level), f32(2 * (TEXTURE_PX - (TEXTURE_PX >> level)) + level)
         u, v = b[U, n] * z * size - HALF, b[V, n] * z * size - HALF
         b[U, n], b[V, n] = u - np.floor(u), v - np.floor(v)
-        top, wrap = i32(TWO * ((b[TEXTURE, n] + ONE) * f32(TEXTURE_PX) - size)), i32(size - ONE)
-        for corner in range(4):
-            i, j = i32(i32(np.floor(v)) + corner // 2) & wrap, i32(i32(np.floor(u)) + corner % 2) & wrap
-            spots[corner, n] = i32(top + i) * TEXTURE_PX + j
-    look_up(bank, spots, texels)
+        i, j = i32(np.floor(v)) & i32(size - ONE), i32(np.floor(u)) & i32(size - ONE)
+        spots[n] = i32(i32(b[TEXTURE, n] * f32(PACKED_ROWS) + top) + i) * PACKED_COLUMNS + j
+    look_up(bank, PACKED_COLUMNS, spots, pairs, found)
     for axis in range(3):
         for n in range(BLOCK):
-            p, q = f32(i32(texels[0, n] >> 8 * axis & 255)), f32(i32(texels[1, n] >> 8 * axis & 255))
-            r, s = f32(i32(texels[2, n] >> 8 * axis & 255)), f32(i32(texels[3, n] >> 8 * axis & 255))
+            p, q = f32(i32(found[0, n] >> 8 * axis & 255)), f32(i32(found[1, n] >> 8 * axis & 255))
+            r, s = f32(i32(found[2, n] >> 8 * axis & 255)), f32(i32(found[3, n] >> 8 * axis & 255))
             b[RED + axis, n] += b[TINT + axis, n] * between(p, q, r, s, b[U, n], b[V, n])
 
 
@@ -91,20 +110,25 @@ def paint(b: Array, spots: Array, texels: Array, bank: Array, step: float) -> No
 def meet_lamp(b: Array, lamp: Vector, axes: tuple[Vector, Vector, Vector], reach_m: float, focal_px: float) -> None:
     """Each sample's light if nothing shades it, and its place in the shadow map."""
     for n in range(BLOCK):
-        ray, z = (b[X, n], b[Y, n], ONE), ONE / b[Z, n]
-        normal = b[NX, n], b[NY, n], b[NZ, n] = b[NX, n] * z, b[NY, n] * z, b[NZ, n] * z
+        b[Z, n] = z = ONE / b[Z, n]
+        b[NX, n], b[NY, n], b[NZ, n] = b[NX, n] * z, b[NY, n] * z, b[NZ, n] * z
+        to_lamp = (lamp[0] - b[X, n] * z, lamp[1] - b[Y, n] * z, lamp[2] - z)
+        b[PER_M, n] = ONE / np.sqrt(dot(to_lamp, to_lamp))
+    for n in range(BLOCK):
+        ray, z, normal, per_m = (b[X, n], b[Y, n], ONE), b[Z, n], (b[NX, n], b[NY, n], b[NZ, n]), b[PER_M, n]
         to_lamp = (lamp[0] - ray[0] * z, lamp[1] - ray[1] * z, lamp[2] - z)
-        range_m = np.sqrt(dot(to_lamp, to_lamp))
-        facing = max(dot(normal, to_lamp) / range_m, ZERO)
+        range_m, facing = dot(to_lamp, to_lamp) * per_m, max(dot(normal, to_lamp) * per_m, ZERO)
         b[DIFFUSE, n] = facing * TWO * reach_m / (reach_m + range_m)
-        bounce = max(dot(ray, to_lamp) / range_m - TWO * facing * dot(ray, normal), ZERO)  # Phong's highlight
+        bounce = max(dot(ray, to_lamp) * per_m - TWO * facing * dot(ray, normal), ZERO)  # Phong's highlight
         shine = min(bounce * bounce / dot(ray, ray), ONE)
         b[SHINE, n] = b[GLOSS, n] * min(f32(8) * facing, ONE) * shine**8
 
         lift = f32(2.5) * range_m / focal_px  # off the surface, which must not shadow itself
         point = (normal[0] * lift - to_lamp[0], normal[1] * lift - to_lamp[1], normal[2] * lift - to_lamp[2])
-        near = ONE / dot(axes[2], point)
-        u, v = dot(axes[0], point) * near * focal_px, dot(axes[1], point) * near * focal_px
+        b[U, n], b[V, n], b[LAMP_NEAR, n] = dot(axes[0], point), dot(axes[1], point), dot(axes[2], point)
+    for n in range(BLOCK):
+        near = ONE / b[LAMP_NEAR, n]
+        u, v = b[U, n] * near * focal_px, b[V, n] * near * focal_px
         edge = f32(SHADOW_PX / 2 - 0.51)
         inside = (near > ZERO) & (abs(u) < edge) & (abs(v) < edge)
         b[U, n], b[V, n] = (u + edge if inside else ZERO), (v + edge if inside else ZERO)
@@ -112,19 +136,17 @@ def meet_lamp(b: Array, lamp: Vector, axes: tuple[Vector, Vector, Vector], reach
 
 
 @inlined
-def find_shadows(b: Array, spots: Array, nearest: Array, shadow_map: Array) -> None:
+def find_shadows(b: Array, spots: Array, pairs: Array, found: Array, shadow_map: Array) -> None:
     """How much of the lamp reaches each sample: four depth tests, blended."""
     for n in range(BLOCK):
         i, j = np.floor(b[V, n]), np.floor(b[U, n])
         b[V, n], b[U, n] = b[V, n] - i, b[U, n] - j
-        spots[0, n] = i32(i * f32(SHADOW_PX) + j)
+        spots[n] = min(np.uint32(i32(i * f32(SHADOW_PX) + j)), np.uint32(SHADOW_PX**2 - SHADOW_PX - 2))
+    look_up(shadow_map, SHADOW_PX, spots, pairs, found)
     for n in range(BLOCK):
-        spot = min(np.uint32(spots[0, n]), np.uint32(SHADOW_PX**2 - SHADOW_PX - 2))
-        for corner in range(4):
-            nearest[corner, n] = shadow_map[spot + index(corner // 2 * SHADOW_PX + corner % 2)]
-    for n in range(BLOCK):
-        p, q = f32(nearest[0, n] < b[LAMP_NEAR, n]), f32(nearest[1, n] < b[LAMP_NEAR, n])
-        r, s = f32(nearest[2, n] < b[LAMP_NEAR, n]), f32(nearest[3, n] < b[LAMP_NEAR, n])
+        near = f32(b[LAMP_NEAR, n]).view(np.int32)  # positive floats sort as their bits do
+        p, q = ONE if found[0, n] < near else ZERO, ONE if found[1, n] < near else ZERO
+        r, s = ONE if found[2, n] < near else ZERO, ONE if found[3, n] < near else ZERO
         b[LIT, n] = between(p, q, r, s, b[U, n], b[V, n])
 
 

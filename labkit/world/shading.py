@@ -6,8 +6,8 @@ import numpy as np
 
 from labkit.core.arrays import Array, Vector
 from labkit.world import samples
-from labkit.world.raster import LANES, corners_of, cross, dot, f32, i32, index, kernel, move, row, turn, whole_vectors
-from labkit.world.samples import BLOCK, COLOUR, DEPTH, EXTRAS, FIELDS, LINE, NORMAL, ROWS, SECOND, TEXEL
+from labkit.world.raster import corners_of, cross, dot, f32, i32, index, kernel, move, row, turn, whole_vectors
+from labkit.world.samples import BLOCK, COLOUR, DEPTH, EXTRAS, LINE, NORMAL, ROWS, SECOND, TEXEL
 from labkit.world.textures import TEXTURE_PX
 
 
@@ -56,13 +56,13 @@ def group_by_face(shown: Array, faces: int) -> tuple[Array, Array, Array]:
     runs, latest, count = np.empty((shown.size, 3), i32), np.full(faces + 1, -1, i32), 0
     seen, starts = np.full(width + 1, -2, i32), np.zeros(width + 1, i32)
     for line in range(layers * height):
-        layer, v = divmod(line, height)
-        here, above, below = shown[layer, v], shown[0, max(v - 1, 0)], shown[0, v]
-        seen[0], found = here[0], 1
-        for n in range(width - 1):
-            u, face = index(n + 1), here[index(n + 1)]
-            inner = (face == above[n]) & (face == above[u]) & (face == below[n]) & (face == below[u])
-            seen[u] = -1 if inner & (layer == 1) else face
+        layer, v, found = index(line >= height), index(line % height), 1
+        for u in range(width):
+            seen[u] = shown[layer, v, u]
+        for n in range(width - 1 if layer else 0):  # a corner amid four centres of its own face is not needed
+            u, face, up = index(n + 1), seen[index(n + 1)], index(max(line - height - 1, 0))
+            above = (face == shown[0, up, n]) & (face == shown[0, up, u])
+            seen[u] = -1 if above & (face == shown[0, v, n]) & (face == shown[0, v, u]) else face
         for n in range(width):
             starts[index(found)] = n + 1
             found += seen[n] != seen[index(n + 1)]
@@ -147,12 +147,13 @@ def shade(
     axes = single(turn(camera, row(light, 1))), single(turn(camera, row(light, 2))), single(turn(camera, row(light, 3)))
     direct, ambient = single(row(light, 4)), single(row(light, 5))
     red, green, blue = single((background[0], background[1], background[2]))
-    colours = np.full((layers * height, width), int(255 * red) | int(255 * green) << 8 | int(255 * blue) << 16, i32)
-    b, step, texture_pixels = np.zeros((FIELDS, BLOCK + LANES), f32), f32(1 / focal_px), bank.ravel()
-    spots, texels, nearest = np.empty((4, BLOCK), i32), np.empty((4, BLOCK), i32), np.empty((4, BLOCK), f32)
-    shaded, total, face = np.empty(BLOCK, i32), ends[-1] if len(ends) else 0, 0
+    colours = np.full(layers * height * width, int(255 * red) | int(255 * green) << 8 | int(255 * blue) << 16, i32)
+    texels, depths, step = samples.in_pairs(bank), samples.in_pairs(shadow_map), f32(1 / focal_px)
+    b, pairs, found = samples.new_block(), np.empty((2, BLOCK), np.int64), np.empty((4, BLOCK), i32)
+    spots, targets, shaded = np.empty(BLOCK, i32), np.empty(BLOCK, np.uint32), np.empty(BLOCK, i32)
+    total, face = ends[-1] if len(ends) else 0, 0
     for first in range(0, total, BLOCK):
-        samples.find_rays(b, places, first, width, height, step)
+        samples.find_rays(b, places, first, targets, width, height, step)
         done, count, textured = 0, min(BLOCK, total - first), False
         while done < count:
             stop = min(ends[face] - first, BLOCK)
@@ -160,13 +161,12 @@ def shade(
             textured |= samples.at(table, face, SECOND) != (0, 0, 0)
             done, face = stop, face + (ends[face] == first + stop)
         if textured:
-            samples.paint(b, spots, texels, texture_pixels, step)
+            samples.paint(b, spots, pairs, found, texels, step)
         samples.meet_lamp(b, lamp, axes, f32(light[6, 0]), f32(light[6, 1]))
-        samples.find_shadows(b, spots, nearest, shadow_map)
+        samples.find_shadows(b, spots, pairs, found, depths)
         samples.add_light(b, up, direct, ambient, shaded)
         for n in range(count):
-            place = places[index(first + n)]
-            colours[index(place >> LINE), index(place & 2**LINE - 1)] = shaded[n]
+            colours[targets[n]] = shaded[n]
     return colours.reshape(layers, height, width)
 
 

@@ -11,7 +11,7 @@ from labkit.core.errors import LabError
 from labkit.core.parallel import seeded
 
 TEXTURE_PX, LEVELS = 128, 7
-PACKED_SHAPE = (2 * TEXTURE_PX, TEXTURE_PX)
+PACKED_SHAPE = (2 * TEXTURE_PX + LEVELS, TEXTURE_PX + 1)
 SPLITS = ("train", "dev", "test")
 KINDS = ("perlin", "marble", "wood", "planks", "tiles", "stripes", "checks", "dots", "speckle", "photo")
 PER_KIND = 16
@@ -116,6 +116,7 @@ def pack(textures: Sequence[Array]) -> Array:
     """A bank for the renderer from grey or colour images, TEXTURE_PX a side, with values from 0 to 1.
 
     Each texel is one integer, 0xBBGGRR, and below each image lie its halved copies, for distant surfaces.
+    Each has its first row and column once more at the end, so that a texel's neighbours are always next to it.
     """
     if any(np.shape(texture) not in ((TEXTURE_PX,) * 2, (TEXTURE_PX, TEXTURE_PX, 3)) for texture in textures):
         raise LabError(f"A texture must be {TEXTURE_PX} by {TEXTURE_PX} pixels, grey or RGB.")
@@ -124,15 +125,20 @@ def pack(textures: Sequence[Array]) -> Array:
         level, top = np.atleast_3d(255 * np.clip(texture, 0, 1)), 0
         for _ in range(LEVELS):
             weights = (1, 1 << 8, 1 << 16) if level.shape[2] == 3 else (0x010101,)
-            out[top : top + len(level), : len(level)] = level.round() @ weights
-            top += len(level)
+            again = np.arange(len(level) + 1) % len(level)
+            out[top : top + len(again), : len(again)] = (level.round() @ weights)[again][:, again]
+            top += len(again)
             level = (level[::2, ::2] + level[1::2, ::2] + level[::2, 1::2] + level[1::2, 1::2]) / 4
     return packed
 
 
+def is_bank(packed: Array) -> bool:
+    return packed.shape[1:] == PACKED_SHAPE and packed.dtype == np.int32 and len(packed) > 0
+
+
 def unpack(packed: Array, index: int) -> Array:
     """One texture of a bank as a uint8 RGB image."""
-    return (packed[index, :TEXTURE_PX, :, None] >> (0, 8, 16) & 255).astype(np.uint8)
+    return (packed[index, :TEXTURE_PX, :TEXTURE_PX, None] >> (0, 8, 16) & 255).astype(np.uint8)
 
 
 @cache
