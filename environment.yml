@@ -29,6 +29,7 @@ dependencies:
   - rosbags>=0.10
   - websockets>=15
   - distributed>=2024.8
+  - libllvm19  # for Mitsuba
   - nbval>=0.11
   - pytest>=8
   - pytest-xdist>=3.5
@@ -38,5 +39,5 @@ dependencies:
   - pip:
       - pillow-heif>=0.18
       - playwright>=1.45
-      - mitsuba>=3.7; platform_machine != 'aarch64'
+      - mitsuba>=3.8,!=3.9.*; platform_machine != 'aarch64' and (sys_platform != 'darwin' or platform_machine == 'arm64')
       - xarm-python-sdk>=1.14

@@ -7,6 +7,7 @@ import sys
 from contextlib import contextmanager, suppress
 
 import cloudpickle
+import numpy as np
 import psutil
 import pytest
 import toy
@@ -19,6 +20,7 @@ from labkit.core.cluster import on_cluster
 from labkit.core.parallel import fan_out
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+COMMANDS = ["demonstrate --episodes 3 --out made.npz", "eval arm --trials 2 --plot grid.png"]
 NOTEBOOK = """
 from dataclasses import dataclass
 from labkit.core.parallel import seeded
@@ -111,7 +113,9 @@ def test_a_scheduler_that_is_not_there_is_named(monkeypatch, capsys):
     monkeypatch.setattr(cluster, "CONNECT_S", 0.2)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        for address, words in [(f"127.0.0.1:{unused.getsockname()[1]}", "No Dask scheduler"), ("", "empty")]:
+        nobody = f"127.0.0.1:{unused.getsockname()[1]}"
+        wrong = {nobody: "No Dask scheduler", f"tls://{nobody}": "certificate"}
+        for address, words in (wrong | dict.fromkeys(["", "127.0.0.1", f"http://{nobody}"], "looks like")).items():
             assert main(["grade", "anything", "--scheduler", address]) == 1
             assert words in capsys.readouterr().err
 
@@ -142,3 +146,20 @@ def test_grading_needs_no_shared_disk(address, tmp_path, monkeypatch):
     monkeypatch.setattr("labkit.core.parallel.cluster_map", out_of_reach)
     with one_worker_killed(address, tmp_path):
         assert grades("--scheduler", address) == local
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command_gives_what_it_gives_locally(address, command, tmp_path, monkeypatch, capsys):
+    def outcome(folder, *options):
+        (tmp_path / folder).mkdir()
+        monkeypatch.chdir(tmp_path / folder)
+        assert main([*command.split(), *options]) == 0
+        return capsys.readouterr().out, {path.name: numbers_in(path) for path in (tmp_path / folder).glob("*.*")}
+
+    with one_worker_killed(address, tmp_path):
+        remote = outcome("remote", "--scheduler", address)
+    np.testing.assert_equal(remote, outcome("local"))
+
+
+def numbers_in(path):
+    return dict(np.load(path)) if path.suffix == ".npz" else path.read_bytes()

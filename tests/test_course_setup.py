@@ -100,7 +100,7 @@ def test_conda_and_pip_install_the_same_dependencies():
     conda = []
     for item in yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]:
         conda += item["pip"] if isinstance(item, dict) else [item]
-    floors = [item.partition(">=") for item in conda if item != "pip" and not item.startswith("python=")]
+    floors = [item.partition(">=") for item in conda if item != "pip" and not item.startswith(("python=", "libllvm"))]
     as_on_pypi = {PYPI_NAMES.get(name, name) + sign + version for name, sign, version in floors}
     assert as_on_pypi == {*project["dependencies"], *project["optional-dependencies"]["test"]}
 

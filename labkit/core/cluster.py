@@ -1,6 +1,7 @@
 """Running work on a Dask cluster. Inside `with on_cluster(address):`, `fan_out(..., processes=True)` goes there."""
 
 import hashlib
+import logging
 import multiprocessing
 import sys
 import warnings
@@ -26,16 +27,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    if not address.strip():
-        raise LabError("The scheduler's address is empty. It looks like tcp://127.0.0.1:8786.")
-    try:
-        from distributed import Client
-    except ImportError:
-        raise LabError("A cluster needs Dask: run `pip install distributed`.") from None
-    try:
-        client = Client(address, timeout=CONNECT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise LabError(f"No Dask scheduler answers at {address} ({error}).") from None
+    client = _connect(address)
     token = CLIENT.set(client)
     try:
         if not client.nthreads():
@@ -43,7 +35,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
         yield
     finally:
         CLIENT.reset(token)
-        client.close()
+        _close(client)
 
 
 def cluster_map(work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
@@ -79,6 +71,31 @@ def fingerprint() -> str:
     for path in sorted([*resource("data").glob("*.safetensors"), *resource("data").glob("*.npz")], key=str):
         digest.update(path.read_bytes())
     return digest.hexdigest()
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client, Security
+        from distributed.comm import get_address_host_port
+    except ImportError:
+        raise LabError("A cluster needs Dask: run `pip install distributed`.") from None
+    try:  # a Client that fails for these reasons takes 20 s to give up, so we look first
+        get_address_host_port(address)
+    except ValueError:
+        raise LabError(f"{address!r} is not a scheduler's address, which looks like tcp://127.0.0.1:8786.") from None
+    if address.startswith("tls://") and not Security().tls_client_cert:
+        raise LabError(f"{address} needs a certificate: set distributed.comm.tls in Dask's configuration.")
+    try:
+        return Client(address, timeout=CONNECT_S, set_as_default=False)
+    except OSError as error:
+        raise LabError(f"No Dask scheduler answers at {address} ({error}).") from None
+
+
+def _close(client: Any) -> None:
+    from distributed.utils import silence_logging_cmgr
+
+    with silence_logging_cmgr(logging.CRITICAL):  # after a lost scheduler, Dask would bury our message in tracebacks
+        client.close()
 
 
 def _run_item(item: bytes, work: bytes, version: str) -> bytes:

@@ -32,7 +32,7 @@ def fan_out(
     Inside `with on_cluster(address):` the processes are the cluster's. They may share no disk with this one, and may
     run an item twice, so `work` should take all that it needs as values and return all that it makes.
     """
-    results = _in_processes(work, items) if processes else _in_threads(work, items)
+    results = in_processes(work, items) if processes else _in_threads(work, items)
     return list(tqdm(results, label, len(items), leave=False, delay=2) if label else results)
 
 
@@ -45,7 +45,8 @@ def _in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
         yield from pool.map(work, items)
 
 
-def _in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """The results of `fan_out(..., processes=True)` one at a time, in order, for a caller that saves as it goes."""
     if CLIENT.get():
         return cluster_map(partial(_in_worker, work, 1), items)
     workers = min(cpu_count(), len(items))
