@@ -1,5 +1,6 @@
 """One of our scenes in MuJoCo's OpenGL renderer, with the cheapest settings that keep its textures and shadows."""
 
+import atexit
 import math
 from collections.abc import Callable
 from typing import Any
@@ -46,6 +47,7 @@ def camera(scene: Scene, view: View, size: Size) -> Callable[[], Array]:
 
     model = spec.compile()
     data, renderer = mujoco.MjData(model), mujoco.Renderer(model, height, width, max_geom=model.ngeom)
+    atexit.register(renderer.close)  # while OpenGL is still loaded
     mujoco.mj_forward(model, data)
     renderer.update_scene(data, camera=0)
     for flag in ("REFLECTION", "SKYBOX", "HAZE"):

@@ -15,7 +15,7 @@ from joblib import cpu_count
 
 from labkit.core.errors import LabError
 
-Job = Callable[[], object]  # draws one frame, or takes one step
+Job = Callable[[], float]  # draws one frame or takes one step, and returns any seconds that are not to count
 Contender = Callable[[Any], Job]  # loads and warms up for one case
 # Mesa draws for MuJoCo and Miniworld: on the CPU, and with no threads of its own, as every core has a process.
 SETTINGS = {"LIBGL_ALWAYS_SOFTWARE": "1", "LP_NUM_THREADS": "0"}
@@ -74,8 +74,8 @@ def _on_one_core(contender: Contender, cases: Sequence[Any], seconds: float) -> 
 
 def _rate(job: Job, seconds: float) -> float:
     _together.wait()
-    done, started = 0, time.perf_counter()
+    done, left_out, started = 0, 0.0, time.perf_counter()
     while (elapsed := time.perf_counter() - started) < seconds or not done:
-        job()
+        left_out += job()
         done += 1
-    return done / elapsed
+    return done / (elapsed - left_out)

@@ -22,6 +22,7 @@ from labkit.world.scene import Scene
 from labkit.world.tiny import TinyScene
 
 Shots = list[tuple[Scene, View]]
+Draw = Callable[[], object]
 SCENES = 6
 CASES = (("arm", 128), ("room", 128), ("arm", 256), ("room", 256))
 
@@ -38,35 +39,45 @@ def shots(kind: str) -> Shots:
     return room_shots() if kind == "room" else [typical_scene(seed) for seed in range(SCENES)]
 
 
-def fast(scene: Scene, view: View, size: Size) -> Job:
+def fast(scene: Scene, view: View, size: Size) -> Draw:
     """The peers draw their shadows again for every frame, so we must too: a new scene has no shadow map yet."""
     return lambda: render(replace(scene), view, size)
 
 
-def pybullet(scene: Scene, view: View, size: Size) -> Job:
+def unsmoothed(scene: Scene, view: View, size: Size) -> Draw:
+    """With one sample a pixel, as both peers draw."""
+    return lambda: render(replace(scene), view, size, antialias=False)
+
+
+def pybullet(scene: Scene, view: View, size: Size) -> Draw:
     tiny = TinyScene(scene)
     camera = tiny.camera(view, size)
     return lambda: camera(flags=tiny.ER_NO_SEGMENTATION_MASK)
 
 
-def mujoco(scene: Scene, view: View, size: Size) -> Job:
+def mujoco(scene: Scene, view: View, size: Size) -> Draw:
     os.environ["MUJOCO_GL"] = "osmesa"
     with starting("MuJoCo", "the `bench` extra and the OSMesa library"):
         from labkit.bench.mujoco_scene import camera
     return camera(scene, view, size)
 
 
-def each_scene_in_turn(renderer: Callable[[Scene, View, Size], Job], case: tuple[str, int]) -> Job:
+def each_scene_in_turn(renderer: Callable[[Scene, View, Size], Draw], case: tuple[str, int]) -> Job:
     kind, side = case
     draws = [renderer(scene, view, (side, side)) for scene, view in shots(kind)]
     for draw in draws:  # loading and compiling are not timed
         draw()
     turns = cycle(draws)
-    return lambda: next(turns)()
+
+    def job() -> float:
+        next(turns)()
+        return 0
+
+    return job
 
 
 def render_rows(cases: Sequence[tuple[str, int]] = CASES, seconds: float = 2.0) -> list[dict[str, Any]]:
-    renderers = tqdm((fast, pybullet, mujoco), "timing renderers", leave=False)
+    renderers = tqdm((fast, unsmoothed, pybullet, mujoco), "timing renderers", leave=False)
     fps = {each.__name__: rates(partial(each_scene_in_turn, each), cases, seconds) for each in renderers}
     return [
         {
@@ -75,6 +86,7 @@ def render_rows(cases: Sequence[tuple[str, int]] = CASES, seconds: float = 2.0) 
             "pixels": f"{side} x {side}",
             **{f"{name} (frames/s)": shown(found[n]) for name, found in fps.items()},
             **{f"fast / {peer}": ratio(fps["fast"][n], fps[peer][n]) for peer in ("pybullet", "mujoco")},
+            "unsmoothed / mujoco": ratio(fps["unsmoothed"][n], fps["mujoco"][n]),
         }
         for n, (kind, side) in enumerate(cases)
     ]
