@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from labkit.core.arrays import Array
-from labkit.core.errors import LabError
+from labkit.core.errors import LabError, newer_format
 from labkit.core.files import atomic_path
 from labkit.core.images import check_image, load_image
 from labkit.world.camera import Camera
@@ -116,7 +116,7 @@ class Recording:
         if self._ask("PRAGMA application_id") != (APPLICATION_ID,):
             raise LabError(f"{self.path} is not a labkit recording.")
         if (version := self._ask("PRAGMA user_version")[0]) > FORMAT:
-            raise LabError(f"{self.path} has format {version}, and this labkit reads up to {FORMAT}: upgrade labkit.")
+            raise newer_format(self.path, version, FORMAT)
         about, self.ending = self._ask("SELECT about, ending FROM run")
         self.about: dict[str, Any] = json.loads(about)
         self.camera = Camera(**self.about["camera"]) if self.about["camera"] else None
@@ -130,6 +130,12 @@ class Recording:
         time_s, facts, jpeg = self._ask("SELECT time_s, facts, jpeg FROM frames WHERE number = ?", wanted)
         arrays = {name: np.array(fact) if isinstance(fact, list) else fact for name, fact in json.loads(facts).items()}
         return Moment(time_s, load_image(jpeg), arrays)
+
+    def track(self, name: str, most: int = 1000) -> Array:
+        """One fact through the whole run, such as "pose", from at most `most` evenly spread frames."""
+        numbers = range(0, len(self), len(self) // most + 1)
+        every = (json.loads(self._ask("SELECT facts FROM frames WHERE number = ?", each)[0]) for each in numbers)
+        return np.array([facts[name] for facts in every if facts.get(name) is not None])
 
     def __repr__(self) -> str:
         return f"<{self.path.name}: {len(self)} frames of {self.about['robot']}; {self.ending}>"

@@ -1,4 +1,5 @@
 // The browser's half of score_map.py. Hovering and scrubbing need no kernel: the maps are already here.
+// A recording is the exception: it may be hours long, so the kernel sends one frame at a time.
 const PIECE_BYTES = 4e6; // Jupyter drops the connection on a message above 10 MB
 const KEY_STEP = 1 / 48; // of the image, for each press of an arrow key
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -27,8 +28,21 @@ function drawArrow(svg, name, turn, baseline) {
   shape(svg, "polygon", { class: baseline ? "baseline" : "action", points: points(corners), transform });
 }
 
+// A recorded path, by odometry, in a square that fits it.
+function drawOdometry(parent, { poses, pose, radius }) {
+  const spans = [0, 1].map((axis) => [Math.min, Math.max].map((end) => end(...poses.map((each) => each[axis]))));
+  const side = Math.max(...spans.map(([low, high]) => high - low)) + 4 * radius;
+  const [x, y] = spans.map(([low, high]) => (low + high) / 2);
+  parent.replaceChildren();
+  const viewBox = `${x - side / 2} ${-y - side / 2} ${side} ${side}`;
+  const svg = shape(parent, "svg", { class: "room", viewBox, role: "img", "aria-label": "The path, by odometry" });
+  svg.unit = side / 100;
+  drawPath(svg, { poses });
+  drawRobot(svg, pose, radius);
+}
+
 export default widget("score-map", ({ model, root, watch, ask, fail }) => {
-  const [names, turns, palette] = ["names", "turns", "palette"].map((name) => model.get(name));
+  const [turns, palette] = ["turns", "palette"].map((name) => model.get(name));
   const size = () => model.get("film").size;
   let reading, draft, dragFrom, probe; // on show; a box not yet sent; where a drag began; the point being read
 
@@ -40,10 +54,43 @@ export default widget("score-map", ({ model, root, watch, ask, fail }) => {
   const category = add(finder, "select");
   for (const name of ["", ...model.get("categories")]) add(category, "option", { value: name, textContent: name });
   category.onchange = () => setGoal(category.value || null);
-  const slider = stepSlider(tools, "Time", model, draw);
+  let playing = false;
+  let seeking = false;
+  const player = button(tools, "Play", play);
+  const slider = stepSlider(tools, "Time", model, () => (model.get("film").steps ? seek() : draw()));
+  const sendStep = slider.onchange;
+  slider.onchange = () => model.get("film").steps || sendStep();
+
+  // Fetch the frame under the slider, then the one that it has moved on to meanwhile.
+  async function seek() {
+    if (seeking) return;
+    seeking = true;
+    let going = true;
+    while (going && model.get("film").steps && !model.get("film").frames[slider.valueAsNumber]) {
+      going = await ask("seek", { step: slider.valueAsNumber });
+    }
+    seeking = false;
+    draw();
+  }
+
+  async function play() {
+    playing = !playing;
+    if (!playing) return;
+    player.textContent = "Pause";
+    if (slider.value === slider.max) slider.value = 0;
+    await seek();
+    while (playing && root.isConnected && model.get("film").steps && slider.value !== slider.max) {
+      const [began, from] = [performance.now(), model.get("film").time_s];
+      slider.valueAsNumber += 1;
+      await seek();
+      const wait = Math.min(1000 * (model.get("film").time_s - from), 1000) - (performance.now() - began);
+      await new Promise((resolve) => setTimeout(resolve, wait));
+    }
+    [playing, player.textContent] = [false, "Play"];
+  }
 
   const panels = add(root, "div", { className: "row top" });
-  const screens = ["Image", "Collision (within 1 m)", "Goal"].map((title, index) => {
+  const screens = model.get("labels").titles.slice(0, 3).map((title, index) => {
     const screen = panel(panels, title, index ? "map" : "photo");
     Object.assign(screen, { tabIndex: 0, role: "application" });
     screen.setAttribute("aria-label", index ? `${title}. The arrow keys read its cells.` : HELP);
@@ -63,8 +110,11 @@ export default widget("score-map", ({ model, root, watch, ask, fail }) => {
 
   function draw() {
     const [film, answer, step] = [model.get("film"), model.get("answer"), slider.valueAsNumber];
+    if (answer.step !== step && !film.readings[step]) return;
     reading = answer.step === step ? answer : film.readings[step];
-    if (!reading) return;
+    const { titles, names } = model.get("labels");
+    [...screens, values].forEach((body, index) => (body.previousSibling.textContent = titles[index]));
+    player.hidden = !(film.steps > 1);
     const [width, height] = film.size;
     panels.style.setProperty("--aspect", width / height);
     for (const { image } of screens) if (image.src !== film.frames[step]) image.src = film.frames[step];
@@ -75,10 +125,12 @@ export default widget("score-map", ({ model, root, watch, ask, fail }) => {
     arrows.setAttribute("viewBox", `${-across / 2} ${-0.95 * down} ${across} ${down}`);
     arrows.replaceChildren();
     [reading.baseline, reading.action].forEach((action, index) => {
-      if (action !== null) drawArrow(arrows, names[action], turns[action], index === 0);
+      const turn = reading.turn_rad ?? turns[action];
+      if (action !== null) drawArrow(arrows, reading.turn_rad ? "turn" : names[action], turn, index === 0);
     });
     drawValues(values, names, reading.q, reading.action, 3);
-    above.parentElement.hidden = !film.plan;
+    above.parentElement.hidden = !film.plan && !film.odometry;
+    if (film.odometry) drawOdometry(above, film.odometry);
     if (film.plan) {
       const svg = drawRoom(above, film.plan);
       drawPath(svg, film.path);
@@ -96,7 +148,9 @@ export default widget("score-map", ({ model, root, watch, ask, fail }) => {
     for (const { cell } of maps) placeBox(cell, point && [x, y, x + 1, y + 1], grid);
     if (!point) return (readout.textContent = HELP);
     const known = ["collision", "goal", "distance"].filter((name) => reading[name]);
-    const parts = known.map((name) => `${name} ${reading[name][y][x].toFixed(2)}${name === "distance" ? " m" : ""}`);
+    const { titles } = model.get("labels");
+    const called = (name) => (titles[2] === "Goal" ? name : titles[name === "goal" ? 2 : 1].toLowerCase());
+    const parts = known.map((name) => `${called(name)} ${reading[name][y][x].toFixed(2)}${name === "distance" ? " m" : ""}`);
     readout.textContent = `Row ${y}, column ${x}: ${parts.join(", ")}`;
   }
 
@@ -173,5 +227,9 @@ export default widget("score-map", ({ model, root, watch, ask, fail }) => {
     };
   }
 
-  watch(["film", "answer", "step"], () => slider.follow(model.get("film").frames.length - 1));
+  watch(["film", "answer", "step"], () => {
+    const { steps, frames } = model.get("film");
+    if (!seeking) return slider.follow((steps ?? frames.length) - 1);
+    draw(); // and leave the slider in the hand that drags it
+  });
 });
