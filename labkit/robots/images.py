@@ -94,7 +94,7 @@ def _raw(data: Array, message: Message) -> Array:
         grey, colour = pairs[..., order.index("y") :: 2].reshape(height, width), pairs
     else:
         # Some drivers give the step as all the bytes over the height, which counts the colour plane too.
-        order, step = PLANAR[encoding], min(step, len(data) * 2 // 3 // height)
+        order, step = PLANAR[encoding], step * 2 // 3 if len(data) == height * step else step
         grey = unpack_rows(data, height, width, step, 1)[..., 0]
         colour = unpack_rows(data[height * step :], height // 2, width // 2, step, 2).repeat(2, axis=0)
     yuv = np.dstack([grey, colour[..., [order.index("u"), order.index("v")]].repeat(2, axis=1)])

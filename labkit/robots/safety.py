@@ -19,6 +19,8 @@ TIME_LIMIT_S = 120.0  # of one go, unless it names another
 LONGEST_S = 1800.0
 NO_GO = "it has had no go"
 
+_going: set["Robot"] = set()
+
 
 class Stopped(LabError):
     """The robot is not allowed to move. `robot.reason` says why, and only a new `go` lifts it."""
@@ -79,10 +81,10 @@ class Robot(ABC):
                 if self._stops != stops:
                     raise Stopped("The robot was stopped before it set off.")
                 self.reason, self._deadline_s = None, self.now() + seconds
+                _going.add(self)
         except BaseException:
             self._release()
             raise
-        atexit.register(self.stop)
         return self._stopping(always=True)
 
     def stop(self, reason: str = "stop was asked for") -> None:
@@ -96,7 +98,7 @@ class Robot(ABC):
                 self._halt()
             finally:
                 self._release()
-                atexit.unregister(self.stop)
+                _going.discard(self)
 
     def close(self) -> None:
         try:
@@ -156,3 +158,12 @@ class Robot(ABC):
 
     @abstractmethod
     def _disconnect(self) -> None: ...
+
+
+def stop_all(reason: str) -> None:
+    """Stop every robot that this program is driving."""
+    for robot in list(_going):
+        robot.stop(reason)
+
+
+atexit.register(stop_all, "the program ended")
