@@ -36,7 +36,7 @@ def script_s(code: str) -> float:
 
 def first_picture_s(lesson: str) -> float:
     """From "Run All" in a new kernel until a cell of the lesson shows a picture."""
-    notebook = make_notebook(*lessons([lesson]), solved=True)
+    notebook = make_notebook(lessons([lesson])[0], solved=True)
     with TemporaryDirectory() as folder:
         client = NotebookClient(notebook, resources={"metadata": {"path": folder}}, shutdown_kernel="immediate")
         with client.setup_kernel():

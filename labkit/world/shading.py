@@ -57,8 +57,8 @@ def group_by_face(shown: Array, faces: int) -> tuple[Array, Array, Array]:
     seen, starts = np.full(width + 1, -2, i32), np.zeros(width + 1, i32)
     for line in range(layers * height):
         layer, v, found = index(line >= height), index(line % height), 1
-        for u in range(width):
-            seen[u] = shown[layer, v, u]
+        for n in range(width):
+            seen[n] = shown[layer, v, n]
         for n in range(width - 1 if layer else 0):  # a corner amid four centres of its own face is not needed
             u, face, up = index(n + 1), seen[index(n + 1)], index(max(line - height - 1, 0))
             above = (face == shown[0, up, n]) & (face == shown[0, up, u])
