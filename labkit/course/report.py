@@ -33,8 +33,8 @@ def write_reports(grades: Sequence[Grade], out: Path) -> list[Path]:
         by_student.setdefault(each.submission.student, []).append(each)
 
     rows = [(each.submission.student, each.lesson, each.score, each.possible, each.status) for each in grades]
-    _write_csv(out, [("student", "lesson", "score", "possible", "status"), *rows])
-    _write_csv(totals, _totals(by_student))
+    write_csv(out, [("student", "lesson", "score", "possible", "status"), *rows])
+    write_csv(totals, _totals(by_student))
     write_text(answers, _answers_page(grades))
     taken: set[str] = set()
     for student, theirs in by_student.items():
@@ -80,7 +80,7 @@ def _answers_page(grades: Sequence[Grade]) -> str:
     return PAGE + "\n".join(parts) + "\n</html>\n"
 
 
-def _write_csv(path: Path, rows: Sequence[Sequence[object]]) -> None:
+def write_csv(path: Path, rows: Sequence[Sequence[object]]) -> None:
     """A spreadsheet runs a cell that starts like a formula, and Excel needs a byte-order mark to read accents."""
     text = io.StringIO()
     csv.writer(text).writerows([re.sub(r"^(?=\s*[=+\-@]|[\t\r])", "'", str(cell)) for cell in row] for row in rows)
