@@ -89,7 +89,7 @@ class Drive(LabWidget):
         steps, played = len(self.poses) - 1, len(self.results)
         you, policy = (sum(pair[who] == "arrived" for pair in self.results) for who in (0, 1))
         now = {
-            "image": data_url(self.env.image),
+            "image": data_url(self.env.frame.rgb),
             "caption": f"Step {steps} of {MAX_STEPS}.",
             "score": f"Goals reached: you {you} of {played}, the policy {policy} of {played}.",
         }
