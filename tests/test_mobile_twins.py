@@ -90,6 +90,27 @@ def test_steps_close_on_odometry_and_the_frame_after_them_is_fresh(name):
         assert 0.1 < robot.video.frame.delay_s < 0.2
 
 
+@pytest.mark.parametrize("late", [2, 4, 6])
+def test_steps_end_near_their_mark_on_late_odometry(late):
+    robot, waiting = connect("turtlebot2", scenario=1), []
+    kind, hear = "nav_msgs/Odometry", robot.base._odometry
+
+    def delay(message):
+        waiting.append(message)
+        if len(waiting) > late:
+            hear(waiting.pop(0))
+
+    with robot.go():
+        robot.link.subscribe("/odom", kind, delay)
+        robot.wait(1)
+        for turn_rad, forward_m in ((0.785, 0), (-0.26, 0), (-0.52, 0.2)):
+            before = robot.twin.chassis.odometry
+            robot.move(turn_rad, forward_m), robot.wait(0.5)
+            after = robot.twin.chassis.odometry
+            assert after[2] - before[2] == pytest.approx(turn_rad, abs=0.05)
+            assert math.dist(before[:2], after[:2]) == pytest.approx(forward_m, abs=0.008 * late)
+
+
 def test_against_a_wall_the_wheels_slip_and_the_odometry_runs_on():
     robot = connect("turtlebot3", bumper=None)
     with robot.go():

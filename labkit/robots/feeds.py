@@ -13,7 +13,7 @@ from labkit.robots.messages import CAMERA_INFO, COMPRESSED, IMAGE, ODOMETRY, STR
 from labkit.robots.profiles import Profile
 from labkit.robots.watchdog import HEARTBEAT
 
-RETRY_S = 2.0  # a silent topic is subscribed to again: its publisher may have started later, with another QoS
+RETRY_S = 4.0  # a silent topic is subscribed to again: its publisher may have started later, with another QoS
 RAW_AFTER_S = 1.0  # without a compressed frame
 IDLE_S = 10.0  # frames that nobody looks at are not sent, since a class shares the Wi-Fi
 FRAME_MS = 90
@@ -27,7 +27,8 @@ class Base:
     def __init__(self, link: Link, profile: Profile) -> None:
         self.link, self.profile = link, profile
         self.pose: Pose = (math.nan, math.nan, math.nan)
-        self.ros, self.moving, self.pressed, self.bumps = 2, False, False, 0
+        self.ros, self.moving, self.bumps = 2, False, 0
+        self.pressed: bool | None = None  # until the bumper has spoken
         self.heard_s = self.watchdog_s = self._asked_s = -math.inf
         self.watchdog: dict[str, Any] = {}
         self._stamp_s = 0.0
@@ -42,11 +43,16 @@ class Base:
             return
         if now_s - self.heard_s > RETRY_S:
             link.subscribe(profile.topic(profile.odometry), ODOMETRY, self._odometry)
-            if profile.bumper:  # it may speak only when it is hit, so its own silence says nothing
-                link.subscribe(profile.topic(profile.bumper.topic), profile.bumper.kind, self._bumper, queue=10)
-        if now_s - self.watchdog_s > RETRY_S:
+            self.listen_to_bumper()
+        needed = profile.timeout_s(self.ros) is None or self._asked_s == -math.inf
+        if needed and now_s - self.watchdog_s > RETRY_S:
             link.subscribe(profile.topic(HEARTBEAT), STRING, self._heartbeat)
         self._asked_s = now_s
+
+    def listen_to_bumper(self) -> None:
+        """It may speak only when it is hit, so silence says nothing, and it is never subscribed to again in a run."""
+        if bumper := self.profile.bumper:
+            self.link.subscribe(self.profile.topic(bumper.topic), bumper.kind, self._bumper, queue=10)
 
     def _odometry(self, message: Message) -> None:
         if (stamp := stamp_s(message)) and stamp == self._stamp_s:

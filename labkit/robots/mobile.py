@@ -125,13 +125,17 @@ class MobileRobot(Robot):
             profile, target_rad, gain = self.profile, self.pose[2] + turn_rad, steering.GAIN_PER_S
             ticks = (4 + 2 * abs(turn_rad) / profile.turn_rad_s + 2 * forward_m / profile.speed_m_s) / TICK_S
             start: Pose | None = None  # of the straight part
+            was_near = False
             while ticks > 0:
                 x, y, heading_rad = self.pose
                 turn_rad_s = steer(target_rad, heading_rad, gain, profile.turn_rad_s)
-                if not start and steering.angle_between(target_rad, heading_rad) < steering.TURN_TOLERANCE_RAD:
+                # Late odometry lets it coast past, so a turn is done only if it is still near once it stands.
+                tolerance_rad = steering.TURN_TOLERANCE_RAD * (3 if was_near else 1)
+                was_near = steering.angle_between(target_rad, heading_rad) < tolerance_rad
+                if not start and was_near and not self.base.moving:
                     start = self.pose
                 if not start:
-                    self.command(0, steering.at_least(turn_rad_s, steering.CREEP_RAD_S))
+                    self.command(0, 0 if was_near else steering.at_least(turn_rad_s, steering.CREEP_RAD_S))
                 elif not (left_m := forward_m - math.dist((x, y), start[:2])) <= steering.FORWARD_TOLERANCE_M:
                     self.command(steering.at_least(gain * left_m, steering.CREEP_M_S), turn_rad_s)
                 else:
@@ -186,6 +190,8 @@ class MobileRobot(Robot):
 
     def _claim(self) -> None:
         self.link.advertise(self.profile.topic(self.profile.command), self.command_type)
+        if self.base.pressed is None:
+            self.base.listen_to_bumper()
         self._bumps = self.base.bumps
         self.lease.claim()
         if self.base.moving:

@@ -118,7 +118,8 @@ def bumper(robot: "MobileRobot", topics: Topics) -> Finding:
         return Finding("bumper", False, "it is pressed. Move the robot clear by hand, or reset the twin.")
     if topics is not None and topic not in topics:
         return Finding("bumper", True, f"there is no {topic}, so a collision will not stop the robot")
-    return Finding("bumper", True, topic)
+    untried = ", which has said nothing yet: press it once, and check again" * (robot.base.pressed is None)
+    return Finding("bumper", True, topic + untried)
 
 
 def driver(robot: "MobileRobot") -> Finding:
