@@ -58,7 +58,7 @@ def test_the_cube_keypoint_lies_on_the_cube(shipped):
         assert render(scene_of(state, look), look.view, (256, 256)).ids[v, u] == meshes.CUBE
 
 
-@pytest.mark.parametrize("group", [group for group in WORKCELL.groups if group not in PHYSICAL_GROUPS])
+@pytest.mark.parametrize("group", [group for group in WORKCELL.groups if group not in (*PHYSICAL_GROUPS, "lens")])
 def test_each_visual_switch_changes_the_picture(shipped, group):
     state = shipped.states(0)
     on, off = (photograph(state, draw_look(rng(1), state, t), rng(0)) for t in (WORKCELL, WORKCELL.without(group)))

@@ -13,3 +13,15 @@ TESTS = {
     "second-table": "a polished table top of coarse stone in place of the wood",
     "person": "a person behind the table waves an arm over it",
 }
+
+# The paper's ablations: what each switches off, among the network's parts and the randomisation table's groups.
+ABLATIONS = {
+    "no-randomisation": ("colours", "textures", "light", "shadows", "camera", "clutter", "lens"),
+    "no-clutter": ("clutter",),
+    "no-textures": ("textures",),
+    "fixed-camera": ("camera",),
+    "no-shadows": ("shadows",),
+    "no-lstm": ("lstm",),
+    "no-auxiliary": ("auxiliary",),
+    "no-joints": ("joints",),
+}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,11 +21,11 @@ from labkit.world.randomization import Randomization
 CAMERAS = 4096  # for batches that need no pictures
 STEADY_ERROR = 0.6  # chance that the encoder makes the same error as in the frame before
 EARLY_SHARE = 0.35  # of frames come from the start of an episode, where the cube lies alone
+SLIDE = 0.04  # standard deviation of how far a sliding basket goes in a step, as a share of the picture
 EDGE = 1 / 64  # a keypoint outside the picture is put in the nearest cell of the heatmap
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(NamedTuple):
     """What the network should say, in its own units. Every field starts with (batch, time)."""
 
     velocities: Tensor  # (..., 6)
@@ -41,17 +42,20 @@ class Batches:
     def frames(self, step: int, count: int, textures: str = "train") -> tuple[Tensor, Tensor]:
         """Unrelated frames: uint8 images (count, 128, 128, 3), and their true keypoints (count, 4, 2)."""
         rng = seeded("arm frames", self.seed, step, textures)
-        rows = rng.integers(len(self.demonstrations), size=(count, 1))
-        # In most states the cube is at the gripper, and an encoder would learn to look only there.
-        rows = np.where(rng.random((count, 1)) < EARLY_SHARE, rng.choice(self._early_rows, (count, 1)), rows)
+        rows = self._mixed_rows(rng, count)
         images, cameras = self._draw(rng, rows, 128, textures)
         return images[:, 0], self._keypoints(rows, cameras)[:, 0]
 
     def clips(self, step: int, count: int, size_px: int) -> tuple[Tensor, Tensor, Labels]:
         """Runs of four frames: images (count, 4, size_px, size_px, 3), joint angles (count, 4, 6) and labels."""
         rng = seeded("arm clips", self.seed, step)
-        rows, seen = self._windows(rng, count)
+        rows, seen = self._windows(rng, self._mixed_rows(rng, count))
         return self._draw(rng, seen, size_px, "train")[0], *self._joints_and_labels(rows)
+
+    def flat_clips(self, step: int, count: int, size_px: int) -> tuple[Tensor, ...]:
+        """`clips` with its labels unpacked."""
+        images, joints_rad, labels = self.clips(step, count, size_px)
+        return images, joints_rad, *labels
 
     def tracks(self, step: int, count: int, errors: Tensor) -> tuple[Tensor, Tensor, Labels]:
         """Like `clips` with nothing drawn: keypoints (count, 4, 4, 2), as random cameras would show them.
@@ -59,18 +63,29 @@ class Batches:
         errors: (frames, 4, 2) mistakes that the encoder really made; they are added to the true keypoints.
         """
         rng = seeded("arm tracks", self.seed, step)
-        rows, seen = self._windows(rng, count)
+        rows, seen = self._windows(rng, rng.integers(len(self.demonstrations), size=(count, 1)))
         which = rng.integers(len(errors), size=rows.shape)
         for time in range(1, WINDOW):
             which[:, time] = np.where(rng.random(count) < STEADY_ERROR, which[:, time - 1], which[:, time])
         points = self._keypoints(seen, self._cameras[rng.integers(CAMERAS, size=count)])
-        return points + errors[which], *self._joints_and_labels(rows)
+        joints_rad, labels = self._joints_and_labels(rows)
 
-    def _windows(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+        # A basket that slides has just come to where the labels have it, and is no place to let go of the cube.
+        sliding = rng.random((count, 1)) < self.table.draw("basket.sliding", rng)
+        ago = np.minimum(np.arange(WINDOW)[::-1], rng.integers(1, WINDOW, (count, 1)))  # steps that it has yet to slide
+        points[:, :, 1] += torch.from_numpy((sliding * ago)[..., None] * rng.normal(0, SLIDE, (count, 1, 2))).float()
+        labels.gripper[torch.from_numpy(sliding & (ago == 0) & self.demonstrations.columns["holding"][rows])] = 0
+        return points + errors[which], joints_rad, labels
+
+    def _mixed_rows(self, rng: np.random.Generator, count: int) -> Array:
+        """(count, 1) rows. In most states the cube is at the gripper, and an encoder would learn to look only there."""
+        rows = rng.integers(len(self.demonstrations), size=(count, 1))
+        return np.where(rng.random((count, 1)) < EARLY_SHARE, rng.choice(self._early_rows, (count, 1)), rows)
+
+    def _windows(self, rng: np.random.Generator, last: Array) -> tuple[Array, Array]:
         """(count, 4) consecutive rows, and the rows that the camera shows then: it may be a step behind."""
-        last = rng.integers(len(self.demonstrations), size=(count, 1))
         rows = self.demonstrations.earlier(last, np.arange(WINDOW)[::-1])
-        late = rng.random((count, 1)) < self.table.draw("delay.image", rng)
+        late = rng.random(last.shape) < self.table.draw("delay.image", rng)
         return rows, self.demonstrations.earlier(rows, late.astype(int))
 
     def _joints_and_labels(self, rows: Array) -> tuple[Tensor, Labels]:

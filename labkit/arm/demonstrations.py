@@ -1,7 +1,7 @@
 """Demonstrations as states and seeds. There are no pixels in them: frames are drawn when training needs them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from labkit.world.randomization import Randomization
 FORMAT = 1
 SHIPPED = resource("data", "arm-demonstrations.npz")
 LONGEST_STEPS = 120
+ASTRAY_M = ((0.15, 0.2), (0.47, 0.47))  # the least and the greatest x and |y| of a cube that lies far out
 STATE_FIELDS = [field.name for field in fields(State)]
 
 
@@ -53,6 +54,10 @@ def demonstrate(seed: int, table: Randomization = WORKCELL) -> Episode:
     """One attempt by the clumsy expert. The seed decides everything."""
     rng = seeded("arm demonstration", seed)
     layout = draw_layout(rng, table)
+    # Otherwise a network learns to let go wherever a basket usually is, and cannot fetch a cube that fell there.
+    if table.chance("cube.astray", where := seeded("astray cube", seed)):
+        x_m, y_m = where.uniform(*ASTRAY_M)
+        layout = replace(layout, cube_m=np.array([x_m, -np.sign(layout.basket_m[1]) * y_m, layout.cube_m[2]]))
     return run_episode(layout, Clumsy(expert, rng, smooth_noise(rng, LONGEST_STEPS, 6, 0.8)), LONGEST_STEPS)
 
 

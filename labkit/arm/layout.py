@@ -16,9 +16,11 @@ WORKCELL = Randomization(
         "cube.y_m": Range(-0.2, 0.2, 0, "and to its left"),
         "cube.yaw_rad": Range(-0.79, 0.79, 0, "how it is turned"),
         "cube.size_m": Range(0.03, 0.05, 0.045, "its side"),
+        "cube.astray": Range(0.25, 0.25, 0, "chance that a demonstration's cube lies far out, opposite the basket"),
         "basket.left": Range(0.5, 0.5, 1, "chance that the basket is on the arm's left"),
         "basket.x_m": Range(0.2, 0.42, 0.31, "its distance in front of the arm"),
         "basket.side_m": Range(0.39, 0.43, 0.41, "and to the side, clear of the open gripper"),
+        "basket.sliding": Range(0.15, 0.15, 0, "chance that its keypoint slides, when `lab`'s controller trains"),
         "arm_height.m": Range(0, 0.015, 0.0075, "of the arm's base above the table"),
         "start_pose.spread_rad": Range(0.08, 0.08, 0, "standard deviation of each joint's first angle"),
         "delay.command": Range(0.5, 0.5, 0, "chance that an episode's commands arrive one step late"),
@@ -45,6 +47,13 @@ WORKCELL = Randomization(
         "camera.noise": Range(0, 6, 0, "standard deviation of its pixel noise, in levels of 255"),
         "clutter.count": Range(0, 10, 0, "boxes, cylinders and balls on the table, rounded down"),
         "clutter.size_m": Range(0.025, 0.12, 0.06, "each of their sides"),
+        "lens.exposure": Range(-0.6, 0.6, 0, "in stops; the lens rows spoil a frame anew whenever it is trained on"),
+        "lens.gamma": Range(0.7, 1.4, 1, "contrast"),
+        "lens.saturation": Range(0.7, 1.3, 1, "0 is grey"),
+        "lens.cast": Range(0, 0.08, 0, "error of the white balance"),
+        "lens.uneven": Range(-0.5, 0.7, 0, "patches of light and shade; none below 0"),
+        "lens.blur": Range(-0.5, 1, 0, "how much of a 3x3 average is mixed in; none below 0"),
+        "lens.grain": Range(-0.03, 0.07, 0, "noise in brightness; none below 0"),
     }
 )
 PHYSICAL_GROUPS = ("cube", "basket", "arm_height", "start_pose", "delay")  # the others change only the picture

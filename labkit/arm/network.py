@@ -34,6 +34,7 @@ class Settings:
     joints: bool = True  # joint angles are an input
     width: int = 24  # channels in `lab`'s encoder
     hidden: int = 128  # units in the controller
+    batch_norm: bool = True  # after each of `paper`'s convolutions; without it most features die early in training
 
     @property
     def image_px(self) -> int:
@@ -76,9 +77,10 @@ class Controller(nn.Module):
         self.from_input = nn.Linear(units if settings.kind == "lab" else features + 6, 4 * units)
         self.from_memory = nn.Linear(units, 4 * units, bias=False)
         self.head = nn.Sequential(nn.Linear(units, 128), nn.ReLU(), nn.Linear(128, 15))
+        self.register_buffer("usual_rad", torch.tensor(JOINT_CENTRE_RAD), persistent=False)
 
     def forward(self, features: Tensor, joints_rad: Tensor) -> Tensor:
-        joints = (joints_rad - joints_rad.new_tensor(JOINT_CENTRE_RAD)) / JOINT_UNIT_RAD * self.settings.joints
+        joints = (joints_rad - self.get_buffer("usual_rad")) / JOINT_UNIT_RAD * self.settings.joints
         inputs = self.from_input(self.mixer(torch.cat([features, joints], dim=-1)))
         outputs: list[Tensor] = []
         for gates in inputs.unbind(dim=1):
@@ -123,11 +125,13 @@ class ArmNet(nn.Module):
 class PaperNet(ArmNet):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, paper_encoder((32, 48, 64, 128, 192, 256, 256, 256)), Controller(256, settings))
-        *layers, last = (layer for layer in self.encoder.modules() if isinstance(layer, nn.Conv2d))
-        for layer in layers:  # with PyTorch's default weights, the image fades out over eight layers
-            nn.init.kaiming_normal_(layer.weight)
+        for name, layer in list(self.encoder.named_modules()):
+            if isinstance(layer, nn.Conv2d) and settings.batch_norm:
+                parent, _, place = name.rpartition(".")
+                setattr(
+                    self.encoder.get_submodule(parent), place, nn.Sequential(layer, nn.BatchNorm2d(layer.out_channels))
+                )
         # At first the 256 image features are noise: do not let them drown the six joint angles.
-        nn.init.normal_(last.weight, std=0.005)
         nn.init.normal_(self.controller.get_parameter("from_input.weight")[:, -6:], std=0.5)
 
     def see(self, images: Tensor) -> tuple[Tensor, None]:
@@ -159,7 +163,7 @@ def load_network(path: str | Path) -> tuple[ArmNet, dict[str, Any]]:
     """A stored network, ready to run, and the account of its training."""
     tensors, stored = load_weights(path, "arm")
     try:
-        network = build(Settings(**stored["network"]))
+        network = build(Settings(**{"batch_norm": False} | stored["network"]))
         network.load_state_dict(tensors)
         return network.eval(), stored["training"]
     except (KeyError, TypeError, RuntimeError) as error:

@@ -1,7 +1,9 @@
 """Figures of the arm's episodes, heatmaps and trials. Each function returns a matplotlib figure."""
 
+import re
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, product
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import to_rgb
@@ -16,10 +18,11 @@ from labkit.arm.heatmaps import KEYPOINTS
 from labkit.arm.trials import CELLS, Trial, place_of
 from labkit.arm.workcell import STEP_S
 from labkit.core.arrays import Array
-from labkit.core.figures import Picture, gallery
+from labkit.core.figures import BLUE, ORANGE, Picture, gallery
 from labkit.world.camera import project
 
 KEYPOINT_COLOURS = dict(zip(KEYPOINTS, ("#e69f00", "#56b4e9", "#f0e442", "#ffffff"), strict=True))
+CURVE_STYLES = (("sim", "o-", 0.98), ("standin", "s--", 1.02))  # shifted a little, so that the intervals do not overlap
 STAGE_COLOURS = dict(zip(STAGES, ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#000000"), strict=True))
 
 
@@ -87,6 +90,22 @@ def curves_figure(curves: Mapping[str, Array], x_label: str, y_label: str) -> Fi
     for (name, values), colour, dashes in zip(curves.items(), STAGE_COLOURS.values(), ("-", "--", ":"), strict=False):
         axes.plot(values, dashes, color=colour, label=name)
     axes.set(xlabel=x_label, ylabel=y_label)
+    figure.legend(loc="outside right center", frameon=False)
+    return figure
+
+
+def data_curve(rows: Sequence[Mapping[str, Any]]) -> Picture:
+    """Success against frames drawn, with 95% intervals, from the rows of the study's curve."""
+    figure = Picture(7.5, 3.4)
+    axes = figure.subplots()
+    for (model, colour), (test, style, shift) in product((("lab", BLUE), ("paper", ORANGE)), CURVE_STYLES):
+        points = [row for row in rows if row["model"] == model]
+        frames = np.array([int(row["frames drawn"].replace(",", "")) for row in points])
+        rate, low, high = np.array([re.findall(r"[\d.]+", row[f"{test} full"]) for row in points], float).T
+        spans = np.maximum([rate - low, high - rate], 0)
+        axes.errorbar(shift * frames, rate, spans, fmt=style, color=colour, elinewidth=0.8, label=f"{model}, {test}")
+    axes.set(xscale="log", xlabel="frames drawn for training", ylabel="full task (%)", ylim=(-3, 103))
+    axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right center", frameon=False)
     return figure
 

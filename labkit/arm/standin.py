@@ -7,11 +7,10 @@ benchmark: they were set before any network was scored here, and nothing may be 
 import math
 from collections import deque
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from labkit.arm.cheap_camera import lens_matrix, with_sensor_noise
 from labkit.arm.layout import Dynamics, Layout
 from labkit.arm.looks import MIDDLE_M, PUT_AWAY, draw_look, pose_of, poses_of
 from labkit.arm.meshes import BODIES
@@ -29,6 +28,7 @@ CUBE_M = 0.045  # the small cube is half of this
 BARREL = 0.04  # the lens squeezes the picture by this share at the middle of an edge, and twice that in a corner
 VIGNETTE = 0.3  # share of the light lost in a corner
 FULL_WELL = 1500  # photons that make a pixel white: the fewer, the noisier
+READ_NOISE = 0.003
 JPEG_QUALITY = 85
 BASKET_SPEED_M_S = 0.8
 
@@ -76,8 +76,8 @@ class StandIn:
         spot = self._spot(time_s) if self.test == "spotlight" else None
         light = trace(scene, self._view(time_s), (size_px, size_px), seed=int(self.rng.integers(2**31)), spot=spot)
 
-        light = metered(_lens(size_px) @ light.reshape(-1, 3)) * self.white_balance
-        light += np.sqrt(light / FULL_WELL + 0.003**2) * self.rng.standard_normal(light.shape, np.float32)
+        light = metered(lens_matrix(size_px, BARREL, VIGNETTE) @ light.reshape(-1, 3)) * self.white_balance
+        light = with_sensor_noise(light, FULL_WELL, READ_NOISE, self.rng.standard_normal(light.shape, np.float32))
         return compressed(develop(light.reshape(size_px, size_px, 3)), JPEG_QUALITY)
 
     def interfere(self, workcell: Workcell, state: State) -> None:
@@ -115,15 +115,3 @@ class StandIn:
             reach = rotation(0.4 * self._swing(time_s, 2.1), 0.75 + 0.25 * self._swing(time_s, 2.9))
             poses[PERSONS_ARM] = poses[PERSON] @ pose_of(reach, (0, -0.24, 1.38))
         return poses[BODIES:]
-
-
-@cache
-def _lens(size_px: int) -> csr_array:
-    """A matrix from a pinhole picture's pixels to those behind a cheap lens: bent, soft, and dark in the corners."""
-    places = (np.mgrid[:size_px, :size_px].reshape(2, -1) + 0.5) * 2 / size_px - 1
-    squared = (places**2).sum(axis=0)
-    sources = ((places * (1 + BARREL * squared) / (1 + 2 * BARREL) + 1) * size_px / 2 - 0.5).clip(0, size_px - 1.001)
-    corners = sources.astype(int) + np.array([(0, 0), (0, 1), (1, 0), (1, 1)])[..., None]  # (4, 2, pixels)
-    weights = (1 - np.abs(corners - sources)).prod(axis=1) * (1 - VIGNETTE * squared / 2)
-    rows, columns = np.tile(np.arange(size_px**2), 4), (corners[:, 0] * size_px + corners[:, 1]).ravel()
-    return csr_array((weights.ravel().astype(np.float32), (rows, columns)), shape=(size_px**2,) * 2)

@@ -1,6 +1,8 @@
 """Training the arm's networks. `paper` learns end to end. `lab` first learns to see, and then to move."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,34 +11,50 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from labkit.arm.batches import Batches, Labels
+from labkit.arm.feeding import Feed, half_precision, spoil
 from labkit.arm.heatmaps import heatmap_targets, near_peak, soft_argmax
+from labkit.arm.layout import WORKCELL
 from labkit.arm.network import WINDOW, ArmNet, Settings, build, keypoint_features
 from labkit.core.budget import by_budget
+from labkit.core.device import best_device, device_of
+from labkit.core.parallel import seeded
 from labkit.core.training import Report, fit
+from labkit.world.randomization import Randomization
 
-FRAMES_A_STEP = 16  # for the heatmap encoder
-CLIPS_A_STEP = 8  # for training end to end
+CLIPS_A_STEP = 8  # drawn for each step of training end to end
+NETWORK_PARTS = ("lstm", "auxiliary", "joints")  # what can be switched off, beside the table's groups and rows
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How long to train, and how large a `lab` network."""
+    """How long to train, and how large a network."""
 
-    frames: int  # drawn for the encoder; each is seen once
+    frames: int  # drawn for the encoder, or for training end to end
+    frames_a_step: int  # newly drawn for the encoder
+    uses: int  # how often a frame is trained on, on average
     error_frames: int  # drawn to measure the encoder's errors
     controller_steps: int
     tracks_a_step: int
     width: int
     hidden: int
-    end_to_end_frames: int  # for `paper`, and for `lab` without auxiliary outputs
 
 
-def recipe_for(budget: str) -> Recipe:
-    return by_budget(
+def recipe_for(budget: str, kind: str = "lab", frames: int | None = None) -> Recipe:
+    """A budget's recipe for `lab` or `paper`, perhaps with another number of frames."""
+    recipe = by_budget(
         budget,
-        Recipe(160, 32, 20, 64, width=8, hidden=32, end_to_end_frames=64),
-        Recipe(16_000, 1024, 4000, 128, width=24, hidden=96, end_to_end_frames=16_000),
-        Recipe(96_000, 3072, 12_000, 256, width=32, hidden=192, end_to_end_frames=1_000_000),
+        Recipe(160, 16, 1, 32, controller_steps=20, tracks_a_step=64, width=8, hidden=32),
+        Recipe(16_000, 16, 1, 1024, controller_steps=4000, tracks_a_step=128, width=24, hidden=96),
+        Recipe(96_000, 32, 2, 3072, controller_steps=6000, tracks_a_step=384, width=32, hidden=160),
+    )
+    if kind == "paper":
+        recipe = replace(
+            recipe, frames=by_budget(budget, 64, 16_000, 1_000_000), uses=by_budget(budget, 1, 1, 8), hidden=256
+        )
+    return (
+        replace(recipe, frames=frames, error_frames=min(recipe.error_frames, max(32, frames // 8)))
+        if frames
+        else recipe
     )
 
 
@@ -61,38 +79,52 @@ def labelled_loss(network: ArmNet, outputs: Tensor, labels: Labels) -> Tensor:
 
 
 def train_end_to_end(
-    network: ArmNet, batches: Batches, frames: int, checkpoints: Path | None = None, report: Report | None = None
+    network: ArmNet,
+    batches: Batches,
+    frames: int,
+    checkpoints: Path | None = None,
+    report: Report | None = None,
+    uses: int = 1,
 ) -> list[float]:
     """The paper's way: images in, commands out, and one loss at the very end."""
+    steps, device = frames // (CLIPS_A_STEP * WINDOW), device_of(network)
+    feed = Feed(partial(batches.flat_clips, count=CLIPS_A_STEP, size_px=network.settings.image_px), steps, uses, device)
 
     def loss_at(step: int) -> Tensor:
-        images, joints_rad, labels = batches.clips(step, CLIPS_A_STEP, network.settings.image_px)
-        return labelled_loss(network, network(images, joints_rad), labels)
+        images, joints_rad, *labels = feed(step)
+        with half_precision(device):
+            outputs = network(spoil(images, batches.table, seeded("lens", step)), joints_rad)
+        return labelled_loss(network, outputs.float(), Labels(*labels))
 
-    return fit(network, loss_at, frames // (CLIPS_A_STEP * WINDOW), lr=1e-3, checkpoints=checkpoints, report=report)
+    return fit(network, loss_at, steps, lr=2e-3, checkpoints=checkpoints, report=report)
 
 
 def train_encoder(
     network: ArmNet, batches: Batches, recipe: Recipe, checkpoints: Path | None = None, report: Report | None = None
 ) -> list[float]:
     """Learn to see: for each keypoint, a classification over the heatmap's cells."""
+    steps, device = recipe.frames // recipe.frames_a_step, device_of(network)
+    feed = Feed(partial(batches.frames, count=recipe.frames_a_step), steps, recipe.uses, device)
 
     def loss_at(step: int) -> Tensor:
-        images, points = batches.frames(step, FRAMES_A_STEP)
-        logits = network.encoder(images)
+        images, points = feed(step)
+        images = spoil(images, batches.table, seeded("lens", step))
+        with half_precision(device):
+            logits = network.encoder(images)
         targets = heatmap_targets(points, logits.shape[-1])
-        return F.cross_entropy(logits.flatten(0, 1).flatten(1), targets.flatten(0, 1).flatten(1))
+        return F.cross_entropy(logits.float().flatten(0, 1).flatten(1), targets.flatten(0, 1).flatten(1))
 
-    return fit(network.encoder, loss_at, recipe.frames // FRAMES_A_STEP, 1e-2, checkpoints=checkpoints, report=report)
+    return fit(network.encoder, loss_at, steps, 1e-2, checkpoints=checkpoints, report=report)
 
 
 def keypoint_errors(network: ArmNet, batches: Batches, frames: int, textures: str = "train") -> Tensor:
     """(frames, 4, 2): where the encoder puts each keypoint, less where it is, on frames that it has not seen."""
     errors = []
-    for step in range(frames // FRAMES_A_STEP):
-        images, points = batches.frames(-1 - step, FRAMES_A_STEP, textures)
+    for step in range(frames // 16):
+        images, points = batches.frames(-1 - step, 16, textures)
         with torch.no_grad():
-            errors.append(soft_argmax(near_peak(network.encoder(images))) - points)
+            logits = network.encoder(spoil(images.to(device_of(network)), batches.table, seeded("lens", -1 - step)))
+        errors.append(soft_argmax(near_peak(logits)).cpu() - points)
     return torch.cat(errors)
 
 
@@ -108,7 +140,12 @@ def train_controller(
 
     def loss_at(step: int) -> Tensor:
         points, joints_rad, labels = batches.tracks(step, recipe.tracks_a_step, errors)
-        return labelled_loss(network, network.controller(keypoint_features(points), joints_rad), labels)
+        features, joints_rad, *wanted = (
+            x.to(device_of(network)) for x in (keypoint_features(points), joints_rad, *labels)
+        )
+        with half_precision(features.device):
+            outputs = network.controller(features, joints_rad)
+        return labelled_loss(network, outputs.float(), Labels(*wanted))
 
     return fit(network.controller, loss_at, recipe.controller_steps, 8e-3, checkpoints=checkpoints, report=report)
 
@@ -116,16 +153,26 @@ def train_controller(
 def train(
     settings: Settings, batches: Batches, recipe: Recipe, checkpoints: Path | None = None, report: Report | None = None
 ) -> tuple[ArmNet, int]:
-    """A trained network, and the number of frames that were drawn for it. Lesson 08 takes the same steps."""
+    """A trained network, and the number of frames that were drawn for it. Lesson 08 takes the same steps.
+
+    It trains on a GPU if there is one, and comes back on the CPU.
+    """
     torch.manual_seed(batches.seed)
-    network = build(settings)
+    network = build(settings).to(best_device())
     if settings.kind == "paper" or not settings.auxiliary:
-        steps = len(train_end_to_end(network, batches, recipe.end_to_end_frames, checkpoints, report))
-        return network.eval(), steps * CLIPS_A_STEP * WINDOW
+        steps = len(train_end_to_end(network, batches, recipe.frames, checkpoints, report, recipe.uses))
+        return network.cpu().eval(), steps * CLIPS_A_STEP * WINDOW
     steps = len(train_encoder(network, batches, recipe, checkpoints, report))
     errors = keypoint_errors(network, batches, recipe.error_frames)
     train_controller(network, batches, errors, recipe, checkpoints, report)
-    return network.eval(), steps * FRAMES_A_STEP + len(errors)
+    return network.cpu().eval(), steps * recipe.frames_a_step + len(errors)
+
+
+def switched_off(names: Sequence[str], recipe: Recipe, kind: str = "lab") -> tuple[Settings, Randomization]:
+    """The network and the table of an ablation: `names` are among NETWORK_PARTS and the table's groups and rows."""
+    lstm, auxiliary, joints = (part not in names for part in NETWORK_PARTS)
+    table = WORKCELL.without(*(name for name in names if name not in NETWORK_PARTS))
+    return Settings(kind, lstm, auxiliary, joints, recipe.width, recipe.hidden), table
 
 
 def account(batches: Batches, budget: str, frames: int) -> dict[str, Any]:

@@ -1,23 +1,31 @@
-"""`labkit demonstrate`, `labkit train arm` and `labkit eval arm`."""
+"""`labkit demonstrate`, `labkit train arm`, `labkit eval arm` and `labkit gap`."""
 
 import argparse
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from labkit.cli.common import Commands, add_result_options, add_training_options, seed_number, whole_number
-from labkit.core.budget import by_budget
+from labkit.arm import ABLATIONS, TESTS
+from labkit.cli.common import (
+    Commands,
+    add_result_options,
+    add_scheduler_option,
+    add_training_options,
+    seed_number,
+    whole_number,
+)
+from labkit.core.budget import BUDGETS, by_budget
 from labkit.core.errors import LabError
 
-NETWORK_PARTS = ("lstm", "auxiliary", "joints")
-SHIPPED_EPISODES = 1600
+SHIPPED_EPISODES = 2000
+PARTS = ("tests", "ablations", "curve", "album")
 
 
 def register(commands: Commands) -> None:
     parser = commands.top.add_parser("demonstrate", help="record the arm expert's demonstrations")
     parser.add_argument("--episodes", type=whole_number(1, 50_000), default=SHIPPED_EPISODES)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="an .npz file")
+    add_scheduler_option(parser)
     parser.set_defaults(run=demonstrate)
 
     parser = commands.train.add_parser("arm", help="the arm's visuomotor network")
@@ -35,14 +43,25 @@ def register(commands: Commands) -> None:
     parser.set_defaults(run=train)
 
     parser = commands.eval.add_parser("arm", help="cube to basket, on the paper's grid of trials")
-    parser.add_argument("--model", default="lab", help="lab (default), paper, expert or a weights file")
-    parser.add_argument("--test", choices=("sim",), default="sim")
+    parser.add_argument("--model", default="lab", help="lab (default), paper, an ablation, expert or a weights file")
+    parser.add_argument("--test", choices=TESTS, default="sim", help="all but sim (default) are path-traced")
     parser.add_argument("--trials", type=whole_number(1, 100_000), default=32, help="32 make a round of the grid")
     parser.add_argument("--seed", type=seed_number, default=0)
     parser.add_argument("--dev", action="store_true", help="use the development trials and textures, for tuning")
     parser.add_argument("--plot", type=Path, metavar="PNG", help="also draw the grid")
     add_result_options(parser)
+    add_scheduler_option(parser)
     parser.set_defaults(run=evaluate)
+
+    parser = commands.top.add_parser("gap", help="measure the arm's reality gap: every table and the data curve")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="default: all")
+    parser.add_argument("--budget", choices=BUDGETS, default="full", help="default: %(default)s")
+    parser.add_argument("--out", type=Path, default=Path("runs/gap"), metavar="DIR", help="default: %(default)s")
+    parser.add_argument("--trials", type=whole_number(1, 100_000), default=96, help="for each test; default: 96")
+    parser.add_argument("--fewer-trials", type=whole_number(1, 100_000), default=32, help="for the rest; default: 32")
+    parser.add_argument("--retrain", action="store_true", help="do not use the shipped networks")
+    add_scheduler_option(parser)
+    parser.set_defaults(run=study)
 
 
 def demonstrate(args: argparse.Namespace) -> None:
@@ -58,17 +77,12 @@ def train(args: argparse.Namespace) -> None:
     from labkit.arm import training
     from labkit.arm.batches import Batches
     from labkit.arm.demonstrations import SHIPPED, collect, load_demonstrations, save_demonstrations
-    from labkit.arm.layout import PHYSICAL_GROUPS, WORKCELL
-    from labkit.arm.network import Settings, save_network
+    from labkit.arm.layout import PHYSICAL_GROUPS
+    from labkit.arm.network import save_network
 
     without = sorted(set(args.without))
-    table = WORKCELL.without(*(name for name in without if name not in NETWORK_PARTS))
-    recipe = training.recipe_for(args.budget)
-    if args.frames:
-        recipe = replace(recipe, frames=args.frames, end_to_end_frames=args.frames)
-    switches = {part: part not in without for part in NETWORK_PARTS}
-    hidden = 128 if args.model == "paper" else recipe.hidden
-    settings = Settings(args.model, width=recipe.width, hidden=hidden, **switches)
+    recipe = training.recipe_for(args.budget, args.model, args.frames)
+    settings, table = training.switched_off(without, recipe, args.model)
 
     source = args.demonstrations or SHIPPED
     if physical := [name for name in without if name.split(".")[0] in PHYSICAL_GROUPS]:
@@ -79,8 +93,8 @@ def train(args: argparse.Namespace) -> None:
             save_demonstrations(source, collect(by_budget(args.budget, 2, SHIPPED_EPISODES, SHIPPED_EPISODES), table))
 
     batches = Batches(load_demonstrations(source), args.seed, table)
-    network, frames = training.train(settings, batches, recipe, args.out / "checkpoints")
     path = args.out / ("-no-".join([f"arm-{args.model}", *without]) + ".safetensors")
+    network, frames = training.train(settings, batches, recipe, args.out / "checkpoints" / path.stem)
     save_network(path, network, training.account(batches, args.budget, frames) | {"without": without})
     print(f"Saved {path}: {frames:,} frames drawn from {batches.demonstrations.episodes:,} demonstrations")
 
@@ -94,7 +108,7 @@ def evaluate(args: argparse.Namespace) -> None:
     split = "dev" if args.dev else "test"
     weights = [] if args.model == "expert" else [_weights_file(args.model)]
     network, trained = load_network(weights[0]) if weights else (None, {})
-    marks = run_trials(network, args.trials, args.seed, split)
+    marks = run_trials(network, args.trials, args.seed, split, test=args.test)
     scores = {mark: rate_text(sum(trial[mark] for trial in marks), len(marks)) for mark in MARKS}
     text = f"{len(marks)} trials: " + ", ".join(f"{mark} {score}" for mark, score in scores.items())
     print(json.dumps(rates(marks)) if args.json else text)
@@ -114,16 +128,34 @@ def evaluate(args: argparse.Namespace) -> None:
             "test": args.test + " (dev)" * args.dev + f", seed {args.seed}" * (args.seed != 0),
             "trials": len(marks),
         }
-        command = f"labkit eval arm --model {Path(args.model).name} --trials {args.trials} --seed {args.seed}"
+        command = f"labkit eval arm --model {Path(args.model).name} --test {args.test} --trials {args.trials}"
         keys = ("model", "trained", "frames drawn", "test")
-        record(args.record, row | scores, keys, command + " --dev" * args.dev, weights)
+        record(args.record, row | scores, keys, f"{command} --seed {args.seed}" + " --dev" * args.dev, weights)
+
+
+def study(args: argparse.Namespace) -> None:
+    from labkit.arm.album import save_album
+    from labkit.arm.pictures import data_curve
+    from labkit.arm.study import Study
+    from labkit.core.files import write_bytes
+    from labkit.core.results import entries, markdown
+    from labkit.world.pathtraced_paths import mitsuba
+
+    mitsuba()  # if it is missing, say so before hours of training
+    command = f"labkit gap --budget {args.budget} --trials {args.trials} --fewer-trials {args.fewer_trials}"
+    work = Study(args.out, args.budget, args.trials, args.fewer_trials, args.retrain, command)
+    for name in args.only:
+        if name == "album":
+            print(f"Saved {save_album(args.out)}, with its states")
+            continue
+        getattr(work, name)()
+        rows = [entry["row"] for entry in entries(work.table(name))]
+        if name == "curve":
+            write_bytes(work.table(name).with_suffix(".png"), data_curve(rows)._repr_png_())
+        print(f"\n{markdown(rows)}\n\nSaved {work.table(name)}")
 
 
 def _weights_file(model: str) -> Path:
     from labkit.arm.controller import shipped_weights
 
-    if model not in ("lab", "paper"):
-        return Path(model)
-    if not shipped_weights(model).exists():
-        raise LabError(f"No {model} network is shipped: run `labkit train arm --model {model}`, then name its file.")
-    return shipped_weights(model)
+    return shipped_weights(model) if model in ("lab", "paper", *ABLATIONS) else Path(model)

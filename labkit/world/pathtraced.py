@@ -11,8 +11,8 @@ import numpy as np
 
 from labkit.core.arrays import Array, Size
 from labkit.core.errors import LabError
-from labkit.world import textures
 from labkit.world.camera import View
+from labkit.world.export import picture, texture_coordinates
 from labkit.world.pathtraced_paths import follow, mitsuba
 from labkit.world.scene import Light, Scene
 from labkit.world.textures import TEXTURE_PX
@@ -134,19 +134,14 @@ def _mesh(vertices: Array, faces: Array) -> Any:
 def _face_table(scene: Scene, kept: Array) -> Any:
     """16 numbers for each face: its three corners' normals and texture coordinates, and its material."""
     model = scene.model
-    normals, material = model.normals[kept], model.face_material[kept, None]
-    # As in the rasteriser, a texture is laid along the two axes of its body that a face spans most.
-    axes = np.array([(0, 1), (1, 2), (0, 2)])[np.abs(normals[:, 0, [2, 0, 1]]).argmax(axis=1)]
-    tiles_m = np.array([each.tile_m for each in scene.materials])[material, None]
-    uvs = np.take_along_axis(model.vertices[model.faces[kept]], axes[:, None], axis=2) * (1, -1) / tiles_m
-    return mitsuba()[0].Float(np.hstack([np.dstack([normals, uvs]).reshape(-1, 15), material]).astype("f").ravel())
+    corners = np.dstack([model.normals, texture_coordinates(scene) * (1, -1)]).reshape(-1, 15)
+    return mitsuba()[0].Float(np.column_stack([corners, model.face_material])[kept].astype("f").ravel())
 
 
 def _paint(scene: Scene) -> Any:
     """A picture for each material, one below the other, with red, green, blue and gloss in each texel."""
     pictures = np.empty((len(scene.materials), TEXTURE_PX, TEXTURE_PX, 4), np.float32)
-    for picture, material in zip(pictures, scene.materials, strict=True):
-        mix = textures.unpack(scene.bank, max(material.texture, 0)) / 255 * (material.texture >= 0)
-        picture[..., :3] = (material.colour * (1 - mix) + material.second * mix).clip(0, 1) ** GAMMA
-        picture[..., 3] = min(material.gloss, 1)
+    for texels, material in zip(pictures, scene.materials, strict=True):
+        colour = picture(scene, material) / 255 if material.texture >= 0 else np.clip(material.colour, 0, 1)
+        texels[..., :3], texels[..., 3] = colour**GAMMA, min(material.gloss, 1)
     return mitsuba()[0].Float(pictures.ravel())

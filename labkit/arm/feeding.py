@@ -1,0 +1,98 @@
+"""From drawn frames to what a network trains on: they are moved to its device, used several times, and spoilt anew."""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from joblib import cpu_count
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from labkit.core.parallel import seeded
+from labkit.world.randomization import Randomization
+
+Batch = tuple[Tensor, ...]
+KEPT_STEPS = 256  # an example can be used again for this many steps
+
+
+class Feed:
+    """`feed(step)` is that step's batch. It depends on the step alone, so that a resumed run equals an unbroken one.
+
+    draw: gives a step's new examples. With `uses` above 1, a batch is that many times as large, and is picked among
+    the examples of the latest steps: a GPU learns from frames much faster than the cores draw them.
+    """
+
+    def __init__(self, draw: Callable[[int], Batch], steps: int, uses: int, device: torch.device) -> None:
+        self.draw, self.steps, self.uses, self.device = draw, steps, uses, device
+        self.kept = min(KEPT_STEPS, steps) if uses > 1 else 1
+        self.workers = cpu_count() - 1 if device.type == "cuda" else 0  # while a GPU trains, they draw ahead
+        self._store: list[Tensor] = []
+        self._coming: Iterator[Batch] = iter(())
+        self._newest = -2
+
+    def __call__(self, step: int) -> Batch:
+        if step - self._newest not in (0, 1):
+            self._newest = max(step - self.kept, -1)
+            self._coming = self._drawn(range(self._newest + 1, self.steps))
+        while self._newest < step:
+            self._newest += 1
+            new = next(self._coming)
+            self._store = self._store or [x.new_empty((self.kept, *x.shape), device=self.device) for x in new]
+            for stored, tensor in zip(self._store, new, strict=True):
+                stored[self._newest % self.kept].copy_(tensor, non_blocking=tensor.is_pinned())
+        count = self._store[0].shape[1]
+        choice = seeded("arm feed", step).integers(min(step + 1, self.kept) * count, size=self.uses * count)
+        picks = torch.from_numpy(choice if self.uses > 1 else np.arange(count)).to(self.device)
+        return tuple(stored.flatten(0, 1)[picks] for stored in self._store)
+
+    def __getitem__(self, step: int) -> Batch:
+        return self.draw(step)
+
+    def _drawn(self, steps: range) -> Iterator[Batch]:
+        if self.workers < 2:
+            return map(self.draw, steps)
+        source: Any = Feed(self.draw, self.steps, self.uses, self.device)  # one with nothing on the GPU
+        pin = self.device.type == "cuda"
+        return iter(
+            DataLoader(
+                source, None, sampler=steps, num_workers=self.workers, pin_memory=pin, worker_init_fn=_use_one_core
+            )
+        )
+
+
+def spoil(images: Tensor, table: Randomization, rng: np.random.Generator) -> Tensor:
+    """What a camera does to a picture, by the table's lens rows: (..., height, width, 3) from 0 to 255, in and out."""
+    frames = images.flatten(0, -4).permute(0, 3, 1, 2).contiguous()
+    count, device = len(frames), images.device
+    rows = {name[5:]: rng.uniform(r.low, r.high, count) for name, r in table.ranges.items() if name.startswith("lens.")}
+    amount = dict(
+        zip(rows, torch.tensor(np.array([*rows.values()], "f"))[..., None, None, None].to(device), strict=True)
+    )
+    own = torch.Generator(device).manual_seed(int(rng.integers(2**31)))
+
+    def noise(*shape: int) -> Tensor:
+        return torch.randn(count, *shape, generator=own, device=device)
+
+    patches = F.interpolate(noise(1, *rng.integers(3, 10, 2)), frames.shape[2:], mode="bilinear")
+    gain = (amount["uneven"].relu() * (3 * patches).tanh()).exp() * 2 ** amount["exposure"]
+    gain *= 1 + amount["grain"].relu() * noise(1, *frames.shape[2:])
+    light = (((frames + 0.5) / 153).log() * amount["gamma"]).exp() * (153 + 153 * amount["cast"] * noise(3, 1, 1))
+    light = light.mean(1, keepdim=True).lerp(light, amount["saturation"]) * gain
+    padded = F.pad(light, (1, 1, 1, 1), "replicate")
+    across = padded[..., :-2] + padded[..., 1:-1] + padded[..., 2:]
+    light = light.lerp((across[:, :, :-2] + across[:, :, 1:-1] + across[:, :, 2:]) / 9, amount["blur"].relu())
+    return light.clamp(0, 255).permute(0, 2, 3, 1).contiguous().view(images.shape)
+
+
+def half_precision(device: torch.device) -> torch.autocast:
+    """A context in which layers compute with 16-bit numbers, if this device is about twice as fast with them."""
+    if device.type == "cuda":
+        return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False))
+    return torch.autocast("cpu", torch.bfloat16, device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
+
+
+def _use_one_core(worker: int) -> None:
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # which `fan_out` obeys
