@@ -38,9 +38,26 @@ navigator = Navigator.pretrained()
     "RolloutTree(episode)",
     "Drive()",
     "broken = RandomizationExplorer(); broken.another_room = lambda: int('<b>x</b>'); broken",
+    """import numpy as np
+from labkit.robots.recording import Recorder
+from labkit.widgets.drawing import VIEW_PX, camera_frames
+frames, box = camera_frames(episode.scenario, episode.poses[:6]), episode.scenario.goal_box(VIEW_PX)
+navigator.reset(frames[0], box)
+with Recorder(None, "turtlebot2", goal=box) as recorder:
+    for number, frame in enumerate(frames):
+        recorder.add(frame, number / 10, navigator.act(frame), pose=episode.poses[number])
+ScoreMap.of_recording(recorder.path, navigator)""",
+    """from labkit.arm.workcell import Command
+from labkit.robots import connect
+from labkit.widgets.arm_panel import ArmPanel
+def sway(arm, controller, watch):  # until it is stopped
+    while True:
+        seen, command = (arm.look(), arm.joints()), Command(np.array([0.3 * np.cos(arm.now()), 0, 0, 0, 0, 0]))
+        controller.act(*seen), watch(*seen, command), arm.move(command)
+ArmPanel(connect("xarm6", trial=2, textures="dev"), loop=sway, seconds=1800)""",
     "from labkit.widgets.replay import Replay; Replay(run_trial(ArmController.pretrained()))",
 ]
-NAMES = ("setup", "photo", "episode", "explorer", "tree", "drive", "broken", "replay")
+NAMES = ("setup", "photo", "episode", "explorer", "tree", "drive", "broken", "recording", "arm", "replay")
 SETTINGS = {
     "notebook-extension/tracker": '{"windowingMode": "none"}',  # keep all cells in the page
     "apputils-extension/notification": '{"fetchNews": "false"}',
@@ -255,6 +272,36 @@ def test_the_arms_replay_plays_and_steps(page):
     press(page, "Tab", "Home", "ArrowRight", "ArrowRight")
     expect(widget.get_by_label("Time")).to_have_value("2")
     expect(widget.locator(".caption")).to_contain_text("stage")
+
+
+def test_a_recording_seeks_and_plays_to_its_end(page):
+    widget = cell(page, "recording")
+    widget.get_by_label("Time").focus()
+    press(page, "ArrowRight", "ArrowRight")
+    expect(widget.locator(".caption")).to_contain_text("Frame 2, 0.20 s")
+    widget.get_by_role("button", name="Play").click()
+    expect(widget.locator(".caption")).to_contain_text("End of the run: finished")
+    expect(widget.get_by_role("img", name="The path, by odometry")).to_be_visible()
+    drag(page, widget.locator(".photo .body"), (0.3, 0.3), (0.6, 0.6))
+    expect(widget.locator(".caption")).to_contain_text("Goal: box")
+
+
+def test_the_arms_panel_advises_goes_and_stops_while_it_moves(page):
+    widget = cell(page, "arm")
+    view, status = widget.locator(".camera img"), widget.locator(".status")
+    expect(widget.locator(".readout")).to_contain_text("Predicted cube")
+    widget.get_by_role("button", name="Go").click()
+    expect(status).to_contain_text("Moving")
+    for _ in range(2):
+        expect(view).not_to_have_attribute("src", view.get_attribute("src"))
+    widget.get_by_role("button", name="Stop").click()
+    expect(status).to_contain_text("Stop was pressed. Recorded as")
+    expect(widget.get_by_role("button", name="Go")).to_be_enabled()
+    for corner in ((0.385, 0.477), (0.668, 0.488), (0.328, 0.737), (0.698, 0.757)):
+        hover(page, view, *corner)
+        page.mouse.down()
+        page.mouse.up()
+    expect(widget.locator(".advice")).to_contain_text(re.compile("well placed|Standing behind"))
 
 
 def luminance(css_colour, behind=0.0):

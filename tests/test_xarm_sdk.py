@@ -16,8 +16,10 @@ import pytest
 from mock_xarm import SDK_ADDRESSES, SET_STATE, MockController, Sockets
 
 from labkit.arm.workcell import Command
+from labkit.cli import main
 from labkit.core.errors import LabError
 from labkit.robots import webcam, xarm, xarm_link
+from labkit.robots.recording import Recording
 from labkit.robots.safety import Stopped
 from labkit.robots.xarm import XArm, connect_arm
 
@@ -291,6 +293,17 @@ def test_no_address_is_contacted_but_the_one_given(bench):
         rig.sockets.ports[0] = deaf.getsockname()[1]
         with pytest.raises(LabError, match="No xArm answers"):
             connect_arm(HERE, camera=0, hfov_deg=70)
+
+
+def test_the_command_moves_a_real_arm_only_on_go_and_records_the_run(bench, tmp_path, capsys):
+    rig = bench()
+    command = f"drive --robot xarm6 --url {HERE} --camera 0 --hfov 70 --seconds 1 --speed 0.2".split()
+    assert main(command) == 1 and not rig.mock.writes and "Nothing moved" in capsys.readouterr().err
+    assert main([*command, "--go", "--save", str(tmp_path / "a.run")]) == 1
+    run = Recording(tmp_path / "a.run")
+    assert run.ending == "its time limit passed" and run.about["real"] and len(run) >= 10
+    assert 0 < max(np.abs(velocities).max() for velocities, _ in rig.mock.commands) <= 0.2 + 1e-6
+    assert rig.mock.gripper[0] == 850 and rig.mock.state == 4
 
 
 def test_the_webcam_gives_rgb_and_notices_a_frozen_or_lost_camera(monkeypatch):

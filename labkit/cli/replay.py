@@ -55,6 +55,7 @@ def replay(args: argparse.Namespace) -> None:
         goal, save = args.box or args.category, out and out.with_suffix(SUFFIX)
         run = navigate_footage(source, goal, navigator, args.topic, args.start, args.every, save)
         print(f"{len(run)} frame{'s' * (len(run) != 1)} of {run.about['source']}\nSaved {run.path}")
-    out = out or run.path.with_suffix(".mp4")
+    if not out and (out := run.path.with_suffix(".mp4")).exists():
+        raise LabError(f"{out} is there already: name the video with --out.")
     write_video(run, out)
     print(f"Saved {out}")

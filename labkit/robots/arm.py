@@ -13,7 +13,6 @@ from labkit.robots.arm_camera import HFOV_RANGE_DEG, training_square
 from labkit.robots.arm_limits import Limits
 from labkit.robots.safety import Finding, Robot
 
-COMMAND_S = 0.2  # the arm stops by itself this long after its last command
 STALE_S = 0.3  # no command may rest on a frame older than this
 STRAYED = 0.01  # metres or radians beyond a limit, at which the run ends
 HOME_WITHIN_RAD = 0.35  # training episodes began about this near home
@@ -63,7 +62,7 @@ class Arm(Robot):
                 joints_rad = self.joints()
                 if limit := self.limits.broken(joints_rad, STRAYED):
                     raise self._fail(f"the arm is beyond {limit}")
-                allowed = Command(self.limits.allowed(joints_rad, velocities), command.gripper)
+                allowed = Command(self.limits.allowed(joints_rad, velocities, self.sent.velocities), command.gripper)
                 if self.now() - self._seen_s > STALE_S:
                     raise self._fail(f"the last frame that was looked at is more than {STALE_S} s old")
                 self._send(allowed)
@@ -103,4 +102,4 @@ class Arm(Robot):
 
     @abstractmethod
     def _send(self, command: Command) -> None:
-        """Start a command that ends by itself after `COMMAND_S`, without waiting for it."""
+        """Start a command that ends by itself after `arm_limits.COMMAND_S`, without waiting for it."""

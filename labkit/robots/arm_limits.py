@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from labkit.arm.kinematics import GRIPPER, grasp_point, jacobian, link_poses, links
+from labkit.arm.workcell import STEP_S
 from labkit.core.arrays import Array
 from labkit.core.errors import LabError
 
@@ -14,6 +15,7 @@ TOP_RAD_S, TOP_M_S = 1.0, 0.25  # of any joint, and of the point between the fin
 JOINTS_RAD = np.array([(-1.6, 1.6), (-1.6, 1.2), (-2.4, 0.15), (-0.8, 0.8), (-0.2, 2.0), (-1.8, 1.8)])
 BOX_M = np.array([(0.1, 0.75), (-0.58, 0.58), (0.0, 0.65)])  # x, y and z of the whole gripper; z = 0 is the table
 WRIST_M = 0.08  # the elbow's and the wrist's axes stay this far above the table
+COMMAND_S = 0.2  # the arm stops by itself this long after its last command
 BRAKING_S = 0.4  # no limit is approached faster than its distance over this: a late command, and one left running
 MARGIN = 0.002  # metres or radians short of a limit, at which the arm comes to rest
 # The gripper's corners in its own frame: the fingers' ends when open and when shut, the knuckles, and the flange.
@@ -59,8 +61,11 @@ class Limits:
         gaps = self.gaps(joints_rad)
         return NAMES[gaps.argmin()] if gaps.min() < -by else None
 
-    def allowed(self, joints_rad: Array, velocities: Array) -> Array:
-        """The velocities, slowed to the top speeds and turned aside so that the gripper slides along a limit."""
+    def allowed(self, joints_rad: Array, velocities: Array, before: Array) -> Array:
+        """The velocities, slowed to the top speeds and turned aside so that the gripper slides along a limit.
+
+        before: the last command's velocities, which may still be running.
+        """
         if not velocities.any():
             return velocities
         motion = gripper_jacobian(joints_rad)
@@ -76,9 +81,10 @@ class Limits:
             velocities = slowed(velocities, motion[:3], top_rad_s, top_m_s)
 
         # Slopes are straight and the arm moves in arcs, so check where each share of the command really leads.
-        shares = np.array([1, 0.5, 0.25, 0.1])[:, None]
-        ahead = self.gaps(joints_rad + shares * velocities * BRAKING_S / 2)
-        safe = shares[(ahead >= np.minimum(gaps, 0)).all(axis=1)]
+        shares = np.array([1, 0.5, 0.25, 0.1])
+        starts_rad = np.array([joints_rad, joints_rad + STEP_S * before])  # if it comes at once, and a step late
+        ahead = self.gaps(starts_rad + shares[:, None, None] * velocities * COMMAND_S)
+        safe = shares[(ahead >= np.minimum(self.gaps(starts_rad), 0)).all(axis=(1, 2))]
         return safe[0] * velocities if len(safe) else np.zeros(6)
 
 

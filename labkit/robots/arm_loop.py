@@ -109,7 +109,7 @@ def run_task(
     with ExitStack() as stack, arm._stopping(always=True):
         if save:
             about = {"real": arm.real, "hfov_deg": arm.hfov_deg, "limits": asdict(arm.limits)}
-            recorder = stack.enter_context(Recorder(None if save is True else save, arm.name, **about))
+            recorder = stack.enter_context(Recorder(None if save is True else save, arm.name, None, **about))
         try:
             observe()  # a network's first call is slow enough to make a frame stale, so no command rests on it
             arm.home()

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import torch
-from PIL import Image, ImageDraw
+from PIL import Image, ImageColor, ImageDraw
 from scipy.ndimage import binary_dilation, binary_erosion
 
 from labkit.arm.controller import ArmController, Belief
@@ -23,7 +23,7 @@ from labkit.world.camera import project
 from labkit.world.render import render
 
 SHOWN_PX = 512
-GUIDE = (0, 255, 160)
+GUIDE = "#00ffa0"
 
 _scene = cache(typical_scene)
 
@@ -61,13 +61,13 @@ def with_marks(image: Array, marks: Array) -> Array:
 def with_guides(image: Array, joints_rad: Array, base_height_m: float = 0.0) -> Array:
     """The image under what the training camera would see: the arm, the cube's square, the basket's places."""
     size, view, (scene, _) = (SHOWN_PX, SHOWN_PX), view_of(training_pose()), _scene()
-    poses = scene.poses.copy()
+    poses = np.array(scene.poses)
     poses[CUBE:, 2, 3] = -5  # all but the arm goes under the floor
     poses[ARM:CLUTTER] = link_poses(joints_rad, 0.0, base_height_m)
     bodies = render(replace(scene, poses=poses), view, size, antialias=False).ids
     arm = (bodies >= ARM) & (bodies < CLUTTER)
     edge, shown = arm & ~binary_erosion(arm, iterations=2), resize(image, *size)
-    shown[binary_dilation(edge)], shown[edge] = 0, GUIDE
+    shown[binary_dilation(edge)], shown[edge] = 0, ImageColor.getrgb(GUIDE)
 
     picture = Image.fromarray(shown)
     pen = ImageDraw.Draw(picture)

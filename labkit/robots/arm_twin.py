@@ -14,9 +14,9 @@ from labkit.arm.trials import table_for
 from labkit.arm.workcell import STEP_S, Command, Workcell
 from labkit.core.arrays import Array
 from labkit.core.parallel import seeded
-from labkit.robots.arm import COMMAND_S, Arm
+from labkit.robots.arm import Arm
 from labkit.robots.arm_camera import SQUARE_DEG, SQUARE_PX, TAPE_M, view_of
-from labkit.robots.arm_limits import Limits
+from labkit.robots.arm_limits import COMMAND_S, Limits
 from labkit.world.camera import View, project
 from labkit.world.render import render
 
@@ -36,6 +36,7 @@ class ArmTwin(Arm):
         super().__init__(real=False, hfov_deg=WEBCAM_DEG, limits=Limits(speed))
         self.seed, self.textures, self._steps = seed, textures, 0
         self.camera_on = True  # switch it off to see what a frozen camera does
+        self._frame: tuple[Array, float] | None = None
         self._lay_out(trial)
 
     def reset(self, trial: int) -> None:
@@ -101,7 +102,7 @@ class ArmTwin(Arm):
                     project(corner_m + radius_m * circle, view, WEBCAM_PX).ravel().tolist(), grey
                 )
         self._look, self._tape = replace(self._look, view=view), np.array(tape)
-        self._frame: tuple[Array, float] | None = None
+        self._frame = None
 
     def _send(self, command: Command) -> None:
         self._due = [command, *[Command(command.velocities)] * (round(COMMAND_S / STEP_S) - 1)]

@@ -83,7 +83,7 @@ def _photos(path: Path) -> Footage:
 def _video(path: Path, opened: ExitStack) -> Footage:
     damaged = f"{path.name} is not a video, or is damaged"
     with _reading(damaged):  # a playlist may name addresses, which are not to be contacted
-        video = opened.enter_context(av.open(path, options={"protocol_whitelist": "file"}, metadata_errors="ignore"))
+        video = opened.enter_context(av.open(path, options={"protocol_whitelist": "file"}))
     stream = video.streams.best("video")
     if not isinstance(stream, av.VideoStream):
         raise LabError(f"{path.name} has no pictures in it.")

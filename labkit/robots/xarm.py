@@ -10,8 +10,8 @@ import numpy as np
 from labkit.arm.workcell import Command
 from labkit.core.arrays import Array
 from labkit.core.errors import LabError
-from labkit.robots.arm import COMMAND_S, Arm
-from labkit.robots.arm_limits import Limits
+from labkit.robots.arm import Arm
+from labkit.robots.arm_limits import COMMAND_S, Limits
 from labkit.robots.arm_twin import ArmTwin
 from labkit.robots.safety import Finding
 from labkit.robots.webcam import Webcam

@@ -48,7 +48,7 @@ def read_frame(run: Recording, number: int) -> tuple[Array, Size, Recorded]:
     ending = f" End of the run: {run.ending.rstrip('.')}." if number == len(run) - 1 else ""
     if labels_of(run) is ARM:
         heatmaps = np.zeros((2, 1, 1)) if facts.get("heatmaps") is None else np.nan_to_num(facts["heatmaps"])
-        cube, others = (np.minimum(2.5 * cells, 1) for cells in (heatmaps[0], heatmaps[1:].max(axis=0)))
+        cube, others = heatmaps[0], heatmaps[1:].max(axis=0)
         caption += f"Gripper command: {facts.get('gripper') or 'none'}.{ending}"
         image = with_marks(moment.image, facts["marks"]) if "marks" in facts else moment.image
         return image, (width, height), Recorded(caption, cube, others, q=_finite(facts.get("velocities")))
@@ -95,8 +95,8 @@ def write_video(run: Recording, path: str | Path) -> None:
     panel, first_s, shown_ms = _panel_for(run[0].facts["size"]), run[0].time_s, -1
     with atomic_path(Path(path).expanduser()) as scratch, av.open(scratch.absolute(), "w", "mp4") as video:
         stream = video.add_stream("h264", options={"preset": "veryfast", "bf": "0"})
-        stream.width, stream.height = 3 * panel[0], TITLE_PX + panel[1] + CAPTION_PX
-        stream.codec_context.time_base = Fraction(1, 1000)
+        codec = stream.codec_context
+        codec.width, codec.height, codec.time_base = 3 * panel[0], TITLE_PX + panel[1] + CAPTION_PX, Fraction(1, 1000)
         for number in tqdm(range(len(run)), "video", leave=False, delay=2):
             frame = av.VideoFrame.from_ndarray(annotated(run, number, panel), format="rgb24")
             frame.pts = shown_ms = max(shown_ms + 1, round(1000 * (run[number].time_s - first_s)))

@@ -146,10 +146,11 @@ export default widget("score-map", ({ model, root, watch, ask, fail }) => {
     const grid = [reading.collision[0].length, reading.collision.length];
     const [x, y] = point?.map((share, axis) => within(Math.floor(share * grid[axis]), 0, grid[axis] - 1)) ?? [];
     for (const { cell } of maps) placeBox(cell, point && [x, y, x + 1, y + 1], grid);
-    if (!point) return (readout.textContent = HELP);
-    const known = ["collision", "goal", "distance"].filter((name) => reading[name]);
     const { titles } = model.get("labels");
-    const called = (name) => (titles[2] === "Goal" ? name : titles[name === "goal" ? 2 : 1].toLowerCase());
+    const navigating = titles[2] === "Goal";
+    if (!point) return (readout.textContent = navigating ? HELP : "");
+    const known = ["collision", "goal", "distance"].filter((name) => reading[name]);
+    const called = (name) => (navigating ? name : titles[name === "goal" ? 2 : 1].toLowerCase());
     const parts = known.map((name) => `${called(name)} ${reading[name][y][x].toFixed(2)}${name === "distance" ? " m" : ""}`);
     readout.textContent = `Row ${y}, column ${x}: ${parts.join(", ")}`;
   }

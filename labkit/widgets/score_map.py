@@ -1,6 +1,7 @@
 """The score-map widget: give a goal in an image, and see the maps, the Q-values and the action."""
 
 from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -60,11 +61,14 @@ class ScoreMap(SteppedWidget):
         navigator: Navigator | None = None,
     ) -> None:
         super().__init__()
-        self.navigator = navigator or Navigator.pretrained()
+        self._navigator = navigator
         self._received, self._rooms_shown = bytearray(), 0
         self.episode: Episode | None = None
         self.recording: Recording | None = None
-        if "categories" in self.navigator.eyes.heads:
+        self._camera: Camera | None = None  # of an episode's or a recording's frames
+        self._recorded: dict[int, Reading] = {}
+        is_arm = isinstance(image, Recording) and labels_of(image) is ARM
+        if not is_arm and "categories" in self.navigator.eyes.heads:
             self.categories = sorted(self.navigator.eyes.categories)
         if isinstance(image, Episode):
             self._show_episode(image)
@@ -84,6 +88,11 @@ class ScoreMap(SteppedWidget):
     def of_recording(cls, run: Recording | str | Path, navigator: Navigator | None = None) -> "ScoreMap":
         """A recorded run of any robot, or of footage. Frames are read from its file as they are shown."""
         return cls(run if isinstance(run, Recording) else Recording(run), navigator=navigator)
+
+    @cached_property
+    def navigator(self) -> Navigator:
+        """Loaded on first use, which a run of the arm never makes."""
+        return self._navigator or Navigator.pretrained()
 
     @property
     def reading(self) -> Reading:
@@ -184,7 +193,7 @@ class ScoreMap(SteppedWidget):
 
     def _show_episode(self, episode: Episode) -> None:
         self.episode, self.steps, self._reader_step = episode, len(episode.poses), -1
-        self._camera: Camera | None = episode.scenario.camera
+        self._camera = episode.scenario.camera
         self._frames = dict(enumerate(camera_frames(episode.scenario, episode.poses)))
         self._recorded = dict(enumerate(episode_readings(episode)))
         self.film = {
