@@ -40,4 +40,5 @@ dependencies:
       - pillow-heif>=0.18
       - playwright>=1.45
       - mitsuba>=3.8,!=3.9.*; platform_machine != 'aarch64' and (sys_platform != 'darwin' or platform_machine == 'arm64')
-      - xarm-python-sdk>=1.14
+      - xarm-python-sdk>=1.18
+      - opencv-python-headless>=4.10

@@ -44,6 +44,9 @@ jobs:
         run: .ci/lint
       - name: Test
         run: python lab.py test --numprocesses 2 --dist worksteal --durations=15
+      - name: Drive a twin through ROS 2
+        if: runner.os == 'Linux'
+        run: sudo -E env "PATH=$PATH" .ci/ros  # Ubuntu lets only root make a network namespace
 
   installs:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
