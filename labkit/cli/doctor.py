@@ -10,17 +10,7 @@ from labkit.core.errors import LabError
 from labkit.core.files import write_bytes
 from labkit.core.paths import resource
 
-PACKAGES = (
-    "scipy",
-    "numba",
-    "pybullet",
-    "skimage",
-    "pillow_heif",
-    "matplotlib",
-    "anywidget",
-    "jupyterlab",
-    "papermill",
-)
+PACKAGES = ("scipy", "numba", "skimage", "pillow_heif", "matplotlib", "anywidget", "jupyterlab", "papermill")
 
 
 def packages() -> str:
@@ -36,9 +26,12 @@ def packages() -> str:
 
 
 def renderer() -> str:
+    from labkit.arm.looks import typical_scene
     from labkit.vision.views import room_shots
+    from labkit.world.render import render
 
-    return f"compiled, and drew {len(room_shots(0))} views"
+    render(*typical_scene())
+    return f"compiled, and drew the arm and {len(room_shots(0))} views of a room"
 
 
 def navigation() -> str:
