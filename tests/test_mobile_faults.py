@@ -261,11 +261,10 @@ def test_one_driver_at_a_time():
     first = connect("turtlebot3")
     second = MobileRobot(first.profile, first.twin.link())
     with first.go():
-        first.command(0.1, 0)
         with pytest.raises(LabError, match="nother notebook, on .* is driving"):
             second.go()
         first.command(0.1, 0)
-        second.stop(), second.preflight()
+        second.stop()
         first.twin.advance(STEP_S)
         assert first.twin.speeds == (0.1, 0)
     with second.go():

@@ -133,7 +133,11 @@ def failures(robot):
 @pytest.mark.parametrize(
     ("mine", "name", "words"),
     [
-        ({"cameras": "/other"}, "camera", "no images on /other.*Topics of that type: /oakd/rgb/preview/image_raw"),
+        (
+            {"cameras": "/other"},
+            "camera",
+            "no images on /other.*Other topics of that type: /oakd/rgb/preview/image_raw",
+        ),
         ({"cameras": "/cmd_vel"}, "camera", "wrong message type: /cmd_vel carries geometry_msgs"),
         ({"odometry": "/other"}, "odometry", "no odometry on /other"),
         ({"stamped": False}, "command", "wrong message type: /cmd_vel carries geometry_msgs/TwistStamped"),

@@ -50,11 +50,20 @@ def register(commands: Commands) -> None:
 
 
 def confirm(robot: "Robot", args: argparse.Namespace) -> bool:
-    """Show the preflight, and say whether the robot may move: a real one only on --go, or the typed word."""
+    """Show the preflight, and say whether the robot may move."""
+    show_preflight(robot)
+    return has_go(robot, args)
+
+
+def show_preflight(robot: "Robot") -> None:
     findings = robot.preflight()
     print(*findings, sep="\n", file=sys.stderr)
     if faults := [finding.name for finding in findings if not finding.ok]:
         raise LabError(f"The preflight failed ({', '.join(faults)}), so nothing moved.")
+
+
+def has_go(robot: "Robot", args: argparse.Namespace) -> bool:
+    """A real robot has it only by --go, or by the typed word."""
     if args.go or not robot.real:
         return True
     if sys.stdin.isatty():
@@ -68,13 +77,14 @@ def confirm(robot: "Robot", args: argparse.Namespace) -> bool:
 
 
 def run_drive(args: argparse.Namespace) -> int | None:
-    if args.url is not None and (args.runs or args.record):
-        raise LabError("--runs and --record are for twins: only a simulator can judge a run.")
+    if args.url is not None and (args.runs or args.record or args.robot == "turtlebots"):
+        raise LabError("--runs, --record and --robot turtlebots are for twins: only a simulator can judge a run.")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` also halts at once
     try:
         if args.robot == "xarm6":
             return run_arm(args)
-        return score_twins(args) if args.runs or args.record or args.robot == "turtlebots" else drive_once(args)
+        scored = args.runs or args.record or args.robot == "turtlebots"
+        return score_twins(args) if scored else drive_once(args)
     finally:
         signal.signal(signal.SIGTERM, before)
 
@@ -100,13 +110,14 @@ def drive_once(args: argparse.Namespace) -> int:
             print(f"Saved {args.snapshot}, {picture.width}x{picture.height}")
             return 0
         goal = args.box or args.category or (None if robot.real else robot.twin.goal_box())
+        show_preflight(robot)
         if goal is None:
-            confirm(robot, argparse.Namespace(go=True))
             print("The robot is ready. To drive it, give a goal with --category or --box.")
             return 0
-        if not confirm(robot, args):
-            return 1
         navigator = navigator_for(robot, args.weights)
+        navigator.reset(robot.look(), goal)  # so that a bad goal is refused, and all is loaded, before the go
+        if not has_go(robot, args):
+            return 1
         with robot.go(TIME_LIMIT_S if args.seconds is None else args.seconds):
             run = navigate(robot, goal, navigator, save=args.save or True)
         facts = vars(run) | {"seconds": round(run.seconds, 2), "recording": str(run.recording)}
@@ -119,7 +130,7 @@ def drive_once(args: argparse.Namespace) -> int:
     return 0 if run.arrived or not robot.real else 1
 
 
-def score_twins(args: argparse.Namespace) -> None:
+def score_twins(args: argparse.Namespace) -> int:
     if args.box or args.category or args.seconds is not None or args.save:
         raise LabError("Scored runs have their own goals and time limit, and are not recorded.")
     from labkit.core import results
@@ -148,6 +159,7 @@ def score_twins(args: argparse.Namespace) -> None:
             print(json.dumps({"robot": name, **rates, "runs": runs}))
     if not args.json:
         print(results.markdown(rows))
+    return 0
 
 
 def run_watchdog(args: argparse.Namespace) -> None:

@@ -81,7 +81,8 @@ class Rosbridge:
         """Each topic's type, if the robot runs rosapi."""
         if not self._has_rosapi or self.lost:
             return None
-        self._calls[name := uuid4().hex] = answer = Future()
+        answer: Future[Message] = Future()
+        self._calls[name := uuid4().hex] = answer
         self._send(op="call_service", id=name, service="/rosapi/topics", args={})
         try:
             values = answer.result(ROSAPI_S)["values"]

@@ -30,7 +30,9 @@ class Run:
 
     def __str__(self) -> str:
         kept = f" Recorded as {self.recording}." if self.recording else ""
-        return f"Stopped after {self.steps} step{'s' * (self.steps != 1)} and {self.seconds:.0f} s: {self.ending}.{kept}"
+        return (
+            f"Stopped after {self.steps} step{'s' * (self.steps != 1)} and {self.seconds:.0f} s: {self.ending}.{kept}"
+        )
 
 
 def control_loop(look: Callable[[], Array], act: Callable[[Array], Any], move: Callable[[float, float], None]) -> str:

@@ -48,15 +48,16 @@ def wrong_type(topics: Topics, topic: str, *kinds: str) -> str | None:
     return None if found in kinds else f"wrong message type: {topic} carries {found}, not {' or '.join(kinds)}."
 
 
-def offered(topics: Topics, *kinds: str) -> str:
-    names = [topic for topic, kind in (topics or {}).items() if kind in kinds]
-    return f" Topics of that type: {', '.join(sorted(names)[:8])}." if names else ""
+def offered(topics: Topics, tried: list[str], *kinds: str) -> str:
+    names = [name for name, kind in (topics or {}).items() if kind in kinds]
+    names = [name for name in names if name.removesuffix("/compressed") not in tried]
+    return f" Other topics of that type: {', '.join(sorted(names)[:8])}." if names else ""
 
 
 def odometry(robot: "MobileRobot", topics: Topics, stale: dict[str, str]) -> Finding:
     topic = robot.profile.topic(robot.profile.odometry)
     if "odometry" in stale:
-        silent = f"no odometry on {topic}. Is the base's driver running?{offered(topics, ODOMETRY)}"
+        silent = f"no odometry on {topic}. Is the base's driver running?{offered(topics, [topic], ODOMETRY)}"
         return Finding("odometry", False, wrong_type(topics, topic, ODOMETRY) or silent)
     if not all(map(math.isfinite, robot.pose)):
         return Finding("odometry", False, f"{topic} holds NaN. Restart the base's driver.")
@@ -68,7 +69,7 @@ def camera(robot: "MobileRobot", topics: Topics, stale: dict[str, str]) -> Findi
     if frame is None or "camera" in stale and frame.delay_s <= LATE_S:
         wrong = next(filter(None, (wrong_type(topics, name, IMAGE) for name in names)), None)
         silent = f"no images on {' or '.join(names)}. Is the camera's driver running, and the robot off its dock?"
-        return Finding("camera", False, wrong or silent + offered(topics, IMAGE, COMPRESSED))
+        return Finding("camera", False, wrong or silent + offered(topics, names, IMAGE, COMPRESSED))
     if "camera" in stale:
         advice = "Lower the camera's resolution; or, if camera and base have two computers, synchronise their clocks."
         return Finding("camera", False, f"{stale['camera']}. {advice}")
@@ -86,7 +87,7 @@ def command(robot: "MobileRobot", topics: Topics) -> Finding:
     topic, stamped = robot.profile.topic(robot.profile.command), robot.profile.stamped
     known = short_type(robot.base.watchdog.get("type", "")) or (topics or {}).get(topic)
     if topics is not None and not known and robot.base.ros == 2:  # an old ROS 1 lists only what is published
-        others = offered(topics, TWIST, TWIST_STAMPED)
+        others = offered(topics, [topic], TWIST, TWIST_STAMPED)
         return Finding("command", False, f"nothing listens on {topic}. Is the base's driver running?{others}")
     allowed = (TWIST, TWIST_STAMPED) if stamped is None else (TWIST_STAMPED if stamped else TWIST,)
     if known and (wrong := wrong_type({topic: known}, topic, *allowed)):
@@ -105,6 +106,8 @@ def watchdog(robot: "MobileRobot", stale: dict[str, str]) -> Finding:
         return Finding("watchdog", False, f"this base never stops by itself, and no watchdog guards {topic}. {advice}")
     if robot.now() - robot.base.watchdog_s < HEARTBEAT_S:
         return Finding("watchdog", True, "running on the robot")
+    if "odometry" in stale:
+        return Finding("watchdog", True, "not checked without odometry, which tells ROS 1 from ROS 2")
     return Finding("watchdog", True, f"none; the base stops itself after {robot.profile.timeout_s(robot.base.ros)} s")
 
 
@@ -123,6 +126,7 @@ def bumper(robot: "MobileRobot", topics: Topics) -> Finding:
 
 
 def driver(robot: "MobileRobot") -> Finding:
+    robot.wait_until(lambda: not robot.lease.rival(), LAG_S)  # word that it has finished may be on its way
     if rival := robot.lease.rival():
         return Finding("driver", False, f"another notebook, on {rival}, is driving. Wait until it has finished.")
     return Finding("driver", True, "nobody else is driving")

@@ -46,7 +46,7 @@ class Twin:
     def __init__(
         self,
         profile: Profile,
-        scenario: Scenario | int = 0,
+        scenario: Scenario | int = 1,
         ros: int | None = None,
         twist_stamped: bool | None = None,
         watchdog: bool | None = None,

@@ -196,7 +196,7 @@ plt.show()
 # %% [markdown] tags=["answer"]
 # With no delay the highest gain is first. With it, that gain swings for ever. At the target the robot still
 # reads an old heading and turns on at nearly full speed, and so again on the way back. Gain 1 creeps, and gain 3 is
-# first. The swinging stops dying out when gain times delay is a little above 1. Theory says $\pi / 2$, but the loop's
+# first. The swinging stops dying out when gain times delay is about 1.3. Theory says $\pi / 2$, but the loop's
 # own period and the motors' ramp add to the delay.
 
 # %% [markdown]

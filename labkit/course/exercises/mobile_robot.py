@@ -36,7 +36,7 @@ def judge_unpack_rows(candidate: Any, rng: Generator) -> None:
 
 def judge_twist_message(candidate: Any, rng: Generator) -> None:
     forward_m_s, turn_rad_s = np.float32(rng.uniform(0.1, 0.2)), np.float32(rng.uniform(0.5, 1))
-    mistakes = {
+    mistakes: dict[str, Any] = {
         "A left turn is positive in ROS too.": lambda f, t, h=None: twist_message(f, -t, h),
         "With a header, the Twist goes under the key 'twist'.": lambda f, t, h: twist_message(f, t) | {"header": h},
     }
