@@ -10,17 +10,25 @@ import cloudpickle
 import numpy as np
 import psutil
 import pytest
+import torch
 import toy
 from distributed import Client, WorkerPlugin
+from safetensors.torch import load_file
 
 from labkit import LabError
+from labkit.arm.study import Study
 from labkit.cli import main
 from labkit.core import cluster
 from labkit.core.cluster import on_cluster
 from labkit.core.parallel import fan_out
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-COMMANDS = ["demonstrate --episodes 3 --out made.npz", "eval arm --trials 2 --plot grid.png"]
+COMMANDS = [
+    "demonstrate --episodes 3 --out made.npz",
+    "eval arm --trials 2 --plot grid.png",
+    "eval nav --policy flow --split dev --episodes 2 --picture drives.png",
+    "train nav --policy reactive --budget smoke --out .",
+]
 NOTEBOOK = """
 from dataclasses import dataclass
 from labkit.core.parallel import seeded
@@ -55,7 +63,7 @@ def address(tmp_path_factory):
     common = [*LOOPBACK, "--scheduler-file", str(file)]
     scheduler = psutil.Popen([*dask, "scheduler", "--port", "0", *common], cwd=folder)
     options = ["--nworkers", "2", "--nthreads", "1", "--local-directory", str(folder)]
-    workers = psutil.Popen([*dask, "worker", *options, *common], cwd=folder)
+    workers = psutil.Popen([*dask, "worker", *options, *common], cwd=folder, env=os.environ | {"LABKIT_DEVICE": "cpu"})
     try:
         with Client(scheduler_file=str(file), set_as_default=False) as client:
             client.wait_for_workers(2, timeout=300)
@@ -85,6 +93,16 @@ def one_worker_killed(address, tmp_path):
         client.register_plugin(KillOne(tmp_path / "grave"), name="kill")
         yield
     assert (tmp_path / "grave").exists(), "no item reached the cluster"
+
+
+@pytest.fixture(autouse=True)
+def one_thread_on_the_cpu(monkeypatch):
+    """As on the workers: torch adds numbers up in another order on more threads."""
+    monkeypatch.setenv("LABKIT_DEVICE", "cpu")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
 
 
 def test_a_notebooks_functions_and_classes_give_the_local_result(address, tmp_path):
@@ -159,6 +177,14 @@ def test_a_command_gives_what_it_gives_locally(address, command, tmp_path, monke
     with one_worker_killed(address, tmp_path):
         remote = outcome("remote", "--scheduler", address)
     np.testing.assert_equal(remote, outcome("local"))
+
+
+def test_an_ablation_trains_to_the_same_weights(address, tmp_path):
+    local, remote = (Study(tmp_path / name, "smoke") for name in ("local", "remote"))
+    with one_worker_killed(address, tmp_path), on_cluster(address):
+        remote.train_missing(["no-shadows"])
+    local.train_missing(["no-shadows"])
+    torch.testing.assert_close(*(load_file(study.weights("no-shadows")) for study in (remote, local)))
 
 
 def numbers_in(path):
