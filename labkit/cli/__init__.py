@@ -10,7 +10,7 @@ from labkit.cli.common import Commands
 from labkit.core.cluster import on_cluster
 from labkit.core.errors import LabError
 
-AREAS = ("course", "vision", "maps", "replay", "nav", "arm", "drive", "bench")
+AREAS = ("course", "vision", "maps", "replay", "nav", "rank", "arm", "drive", "bench")
 
 
 def parser() -> argparse.ArgumentParser:

@@ -22,3 +22,14 @@ def best_device() -> torch.device:
 def device_of(model: nn.Module) -> torch.device:
     """Where a network's inputs must be."""
     return next(model.parameters()).device
+
+
+def fast_dtype(kind: str = "cpu") -> torch.dtype:
+    """bfloat16 where this kind of device multiplies it natively, and so several times faster; elsewhere float32."""
+    native = torch.cuda.is_bf16_supported() if kind == "cuda" else kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def fast_arithmetic(kind: str = "cpu") -> torch.autocast:
+    """A context in which a network's layers run in `fast_dtype`."""
+    return torch.autocast("cuda" if kind == "cuda" else "cpu", torch.bfloat16, fast_dtype(kind) == torch.bfloat16)

@@ -5,13 +5,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from labkit.core.arrays import Array
 from labkit.core.parallel import seeded
 from labkit.nav.footprints import TARGET, WALKER, Plans, distances, footprints
-from labkit.nav.motion import FORWARD_M, MAX_STEPS, STOP, SUCCESS_M, TURNS_RAD, drive
+from labkit.nav.motion import FORWARD_M, MAX_STEPS, SUCCESS_M, TURNS_RAD, drive
 from labkit.nav.scenario import Scenario
 from labkit.world.camera import Camera
 from labkit.world.rooms import Room
@@ -50,15 +51,12 @@ class Arena:
         self.radius_m = np.array([s.radius_m for s in scenarios])
         self.robots = np.array([robot_row(s.camera, s.radius_m) for s in scenarios], np.float32)
 
-        self.slips = np.zeros((len(self), MAX_STEPS, 3))
         roles = np.zeros((len(self), max(room.bodies for room in self.rooms)), np.int8)
         tracks = np.zeros((*roles.shape, 6))
         for n, s in enumerate(scenarios):
             for mover in s.movers:
                 roles[n, mover.body], tracks[n, mover.body] = WALKER, mover.track
             roles[n, s.goals] = TARGET
-            if s.slip:
-                self.slips[n] = s.slip * seeded("slip", s.look).normal(0, SLIP, (MAX_STEPS, 3))
 
         corners, outlines = zip(*map(footprints, self.rooms), strict=True)
         self.plans = Plans(np.vstack(corners), np.vstack(outlines), spans(outlines)[self.room_slot], roles, tracks)
@@ -68,20 +66,27 @@ class Arena:
     def __len__(self) -> int:
         return len(self.scenarios)
 
+    @cached_property
+    def slips(self) -> Array:
+        """(scenarios, MAX_STEPS, 3): each step's errors, drawn beforehand so that every policy meets the same."""
+        shape = MAX_STEPS, len(SLIP)
+        drawn = (seeded("slip", s.look).normal(0, SLIP, shape) if s.slip else np.zeros(shape) for s in self.scenarios)
+        return np.array([s.slip * errors for s, errors in zip(self.scenarios, drawn, strict=True)])
+
     def measure(self, which: Array, poses: Array, t: Array | float = 0) -> tuple[Array, Array]:
         """Each robot's distance to the nearest obstacle, and to its goal."""
         return distances(self.plans, which, poses, np.zeros(len(poses)) + t)
 
-    def step(self, which: Array, poses: Array, actions: Array, t: int = 0, spin_rad: Array | float = 0) -> Outcome:
-        """Take one action each. A robot that stays where it is may turn on the spot by `spin_rad`."""
-        return self.move(which, poses, np.where(actions == STOP, spin_rad, TURNS_RAD[actions]), FORWARD_M[actions], t)
+    def step(self, which: Array, poses: Array, actions: Array, t: int = 0) -> Outcome:
+        return self.move(which, poses, TURNS_RAD[actions], FORWARD_M[actions], t)
 
     def move(self, which: Array, poses: Array, turn_rad: Array, forward_m: Array, t: int = 0) -> Outcome:
         """Turn and drive, halting at the first contact. Touching an obstacle before arriving is a crash."""
         veer_rad, over_turn, over_step = self.slips[which, t % MAX_STEPS].T
         turn_rad, forward_m = turn_rad * (1 + over_turn) + veer_rad * (forward_m > 0), forward_m * (1 + over_step)
         shares = np.arange(1, SUBSTEPS + 1) / SUBSTEPS
-        path = np.stack([drive(poses, turn_rad, share * forward_m) for share in shares])
+        end = drive(poses, turn_rad, forward_m)
+        path = end - (1 - shares)[:, None, None] * (end - poses) * (1, 1, 0)
         measured = self.measure(np.tile(which, SUBSTEPS), path.reshape(-1, 3), t + shares.repeat(len(which)))
         clearance_m, goal_m = (each.reshape(SUBSTEPS, -1) for each in measured)
         touching = clearance_m < self.radius_m[which]

@@ -1,5 +1,6 @@
 """The paper's three policies that learn nothing."""
 
+import zlib
 from collections.abc import Callable
 
 import numpy as np
@@ -8,8 +9,8 @@ from torch import Tensor
 
 from labkit.core.arrays import Array
 from labkit.core.parallel import seeded
+from labkit.nav.decision import Decision, Memory, Policy
 from labkit.nav.motion import ACTIONS, STOP, TURNS_RAD
-from labkit.nav.policy import Decision, Memory, Policy
 from labkit.nav.senses import COLLISION, GOAL
 
 
@@ -36,8 +37,15 @@ def matching(avoid: bool = False, bearing: Callable[[Array, Array], Array] = bes
 
 
 def random_policy(seed: int = 0) -> Policy:
-    rng = seeded("random policy", seed)
-    return from_rule(lambda maps, robot: rng.integers(ACTIONS, size=len(maps)))
+    """Any action, all equally likely. The dice depend on what it sees and when, never on what ran before."""
+
+    def policy(maps: Tensor, last_action: Tensor, robot: Tensor, memory: Memory = ()) -> Decision:
+        (steps,) = memory or (torch.zeros(len(robot)),)
+        rng = seeded("random policy", seed, int(steps[0]), zlib.crc32(maps.numpy().tobytes()))
+        q = torch.eye(ACTIONS)[torch.as_tensor(rng.integers(ACTIONS, size=tuple(last_action.shape)))]
+        return Decision(q, torch.full(last_action.shape, torch.nan), (steps + len(maps),))
+
+    return policy
 
 
 def from_rule(choose: Callable[[Array, Array], Array]) -> Policy:

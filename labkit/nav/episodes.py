@@ -8,8 +8,8 @@ import torch
 
 from labkit.core.arrays import Array
 from labkit.nav.arena import Arena
-from labkit.nav.motion import MAX_STEPS, STOP
-from labkit.nav.policy import Memory, Policy
+from labkit.nav.decision import Memory, Policy
+from labkit.nav.motion import MAX_STEPS, MOVES, STOP
 from labkit.nav.scans import true_scans
 from labkit.nav.scenario import Scenario
 from labkit.nav.senses import Senses
@@ -25,7 +25,7 @@ class Episode:
     q: Array  # (frames, actions)
     actions: Array  # (frames - 1,)
     result: str  # "arrived", "crashed" or "timed out"
-    scans: Array | None = None  # (frames, 6, wedges), if its policy read them
+    scans: Array | None = None  # (frames, rows, wedges), if its policy read them
 
     @property
     def last_actions(self) -> Array:
@@ -61,11 +61,13 @@ def reads_scans(policy: Policy) -> bool:
 
 
 @torch.no_grad()
-def decide(policy: Policy, seen: Array, last_action: Array, robot: Array, memory: Memory) -> tuple[Array, Array, Memory]:
-    """One step of a policy on NumPy arrays: Q-values (robots, actions), turns on the spot, and the new memory."""
+def decide(
+    policy: Policy, seen: Array, last_action: Array, robot: Array, memory: Memory
+) -> tuple[Array, Array, Memory]:
+    """One step of a policy on NumPy arrays: Q-values (robots, actions), their moves, and the new memory."""
     decision = policy(torch.as_tensor(seen)[None], torch.as_tensor(last_action)[None], torch.as_tensor(robot), memory)
-    spin_rad = np.zeros(len(seen)) if decision.spin_rad is None else decision.spin_rad[0].numpy()
-    return decision.q[0].numpy(), spin_rad, decision.memory
+    moves = np.tile(MOVES, (len(seen), 1, 1)) if decision.moves is None else decision.moves[0].numpy()
+    return decision.q[0].numpy(), moves, decision.memory
 
 
 def select(memory: Memory, robots: Array) -> Memory:
@@ -84,13 +86,13 @@ def run_episodes(
     for t in range(MAX_STEPS + 1):
         maps = senses(which, poses, previous, t)
         seen = senses.scans(which, poses, t) if reads_scans(policy) else maps
-        q, spin_rad, memory = decide(policy, seen, actions, arena.robots[which], memory)
+        q, moves, memory = decide(policy, seen, actions, arena.robots[which], memory)
         for n, *frame in zip(which, poses, maps, q, actions, seen, strict=True):
             logs[n].append(tuple(frame))
         if ended.all() or t == MAX_STEPS:
             break
         which, previous, memory, actions = which[~ended], poses[~ended], select(memory, ~ended), choose(q[~ended])
-        outcome = arena.step(which, previous, actions, t, spin_rad[~ended])
+        outcome = arena.move(which, previous, *moves[~ended, actions].T, t=t)
         poses, ended = outcome.poses, outcome.ended
         results[which[outcome.arrived]], results[which[outcome.crashed]] = "arrived", "crashed"
     episodes = []

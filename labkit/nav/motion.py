@@ -14,6 +14,7 @@ FRAME_PX = (168, 126)  # what its camera gives
 # Seven turns from left to right, each followed by a step forward, and then "stop".
 TURNS_RAD = np.radians([45, 30, 15, 0, -15, -30, -45, 0])
 FORWARD_M = np.array([STEP_M] * 7 + [0.0])
+MOVES = np.column_stack([TURNS_RAD, FORWARD_M])
 ACTIONS = len(TURNS_RAD)
 STRAIGHT, STOP = 3, 7
 

@@ -1,7 +1,7 @@
 """The whole of DIViS behind two calls: `reset` with a goal, then `act` on each camera frame."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +10,21 @@ import torch
 from labkit.core.arrays import Array
 from labkit.core.errors import LabError
 from labkit.nav.arena import robot_row
-from labkit.nav.motion import FORWARD_M, RADIUS_M, STOP, TURNS_RAD
-from labkit.nav.policy import Memory, Policy, load_policy
+from labkit.nav.decision import Memory, Policy
+from labkit.nav.episodes import reads_scans
+from labkit.nav.motion import MOVES, RADIUS_M, STOP
+from labkit.nav.policy import load_policy
+from labkit.nav.routes import GAP_M, LEAST_STEP_M
+from labkit.nav.scanner import ScanNet, scan_frames
+from labkit.nav.scans import HAS_GOAL
 from labkit.nav.senses import observe
 from labkit.vision.backbone import Features
 from labkit.vision.perception import Goal, Maps, Perception
 from labkit.world.camera import Camera
 
-ARRIVED_M = 0.25  # by the policy's own estimate, from the robot's centre to the goal
-LAST_STEP_M = 0.35  # a step from this near is the last: any closer, and thin things slip out of view
-AIM_M, LEAST_STEP_M = 0.16, 0.06  # the last steps are shortened, to end about this far from the goal
-IN_VIEW = 0.3  # the goal map's least peak
+NEAR_ENOUGH_M = 0.035  # it has arrived this far short of where its route ends
+IN_VIEW = 0.3  # the least chance of the goal that counts as seeing it
+RECENTLY = 4  # steps for which dead reckoning alone may vouch for an arrival
 PATIENCE = 15  # steps without the goal in view before it counts as lost
 
 
@@ -30,7 +34,7 @@ class Step:
 
     turn_rad: float  # left is positive
     forward_m: float
-    q_values: Array  # for the seven turns from left to right, then for stopping
+    q_values: Array  # for the seven turns from left to right, then for staying in place
     arrived: bool
     lost: bool
     maps: Maps
@@ -38,11 +42,17 @@ class Step:
 
 class Navigator:
     def __init__(
-        self, policy: Policy, eyes: Perception, camera: Camera | None = None, radius_m: float = RADIUS_M
+        self,
+        policy: Policy,
+        eyes: Perception,
+        camera: Camera | None = None,
+        radius_m: float = RADIUS_M,
+        scanner: ScanNet | None = None,
     ) -> None:
+        """scanner: for a policy that reads scans; by default the shipped one."""
         if not 0 < radius_m <= 1:
             raise LabError(f"A robot's radius_m must be above 0 and at most 1, not {radius_m}.")
-        self.policy, self.eyes, self.camera, self.radius_m = policy, eyes, camera, radius_m
+        self.policy, self.eyes, self.camera, self.radius_m, self.scanner = policy, eyes, camera, radius_m, scanner
         self._robot = torch.tensor([robot_row(camera or Camera(), radius_m)], dtype=torch.float32)
         self._goal: Goal | None = None
 
@@ -70,18 +80,29 @@ class Navigator:
             raise LabError("Call reset(image, goal) before act(image).")
         features = image if isinstance(image, Features) else self.eyes.encode([image])[0]
         (maps,) = self.eyes.maps_from([features], [self._goal], [self.camera])
-        flow = None if self._previous is None else self.eyes.flow(self._previous, features)
-        seen = torch.from_numpy(observe([maps], [flow]))[None]
-        decision = self.policy(seen, torch.tensor([[self._last_action]]), self._robot, self._memory)
-        q, goal_m = decision.q[0, 0].numpy(), decision.goal_m.item()
+        chance = 0.0 if maps.goal is None else maps.goal.max()
+        if reads_scans(self.policy):
+            seen = scan_frames(self.eyes, [features], [self._goal], [self.camera or Camera()], self.scanner)
+            chance = max(chance, seen[0, HAS_GOAL].max())
+        else:
+            seen = observe([maps], [None if self._previous is None else self.eyes.flow(self._previous, features)])
+        last_action = torch.tensor([[self._last_action]])
+        decision = self.policy(torch.from_numpy(seen)[None], last_action, self._robot, self._memory)
+        q, left_m = decision.q[0, 0].numpy(), decision.goal_m.item() - self.radius_m - GAP_M
 
-        in_view = maps.goal is not None and bool(maps.goal.max() >= IN_VIEW)
-        self._unseen_for = 0 if in_view else self._unseen_for + 1
-        self._arrived |= in_view and goal_m < ARRIVED_M
-        lost = self._unseen_for >= PATIENCE and not self._arrived
-        action = STOP if lost or self._arrived or not np.isfinite(q).all() else int(q.argmax())
-        forward_m = np.fmin(FORWARD_M[action], np.maximum(goal_m - AIM_M, LEAST_STEP_M))  # a baseline's goal_m is NaN
+        self._unseen_for = 0 if chance >= IN_VIEW else self._unseen_for + 1
+        there = left_m < NEAR_ENOUGH_M
+        self._arrived |= there and self._unseen_for <= RECENTLY
+        lost = not self._arrived and (there or self._unseen_for >= PATIENCE)
+        if lost:  # forget the chart, and stay lost until the goal shows
+            self._unseen_for = PATIENCE
+        halted = lost or self._arrived or not np.isfinite(q).all()
+        action = STOP if halted else int(q.argmax())
+        turn_rad, forward_m = MOVES[action] if halted or decision.moves is None else decision.moves[0, 0, action]
+        step = Step(float(turn_rad), float(forward_m), q, self._arrived, lost, maps)
+        if decision.moves is None and left_m < forward_m:
+            # A network only guesses its distance, and worse from close by. So it ends with one shortened step.
+            step = replace(step, forward_m=max(left_m, LEAST_STEP_M))
+            self._arrived |= self._unseen_for == 0 and left_m < 0.14
         self._memory, self._previous, self._last_action = () if lost else decision.memory, features, action
-        step = Step(float(TURNS_RAD[action]), float(forward_m), q, self._arrived, lost, maps)
-        self._arrived |= in_view and goal_m < LAST_STEP_M and action != STOP
         return step

@@ -1,9 +1,8 @@
-"""Q policies: the paper's three and the lab's. All take whole sequences, time first, and carry a memory."""
+"""Q networks on score maps: the paper's three, and one with dead reckoning. Also the loading of any policy's file."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -12,22 +11,11 @@ from labkit.core.errors import LabError
 from labkit.core.paths import resource
 from labkit.core.weights import load_weights, save_weights
 from labkit.nav import reckoning
+from labkit.nav.decision import Decision, Memory
+from labkit.nav.habits import Habits
 from labkit.nav.motion import ACTIONS
+from labkit.nav.scout import Scout
 from labkit.nav.senses import COLLISION, COLUMNS, FLOW_X, GOAL, OBSTACLE, ROWS
-
-Memory = tuple[Tensor, ...]  # each with the robots first; empty before the first frame
-
-
-class Decision(NamedTuple):
-    q: Tensor  # (steps, robots, ACTIONS) expected returns, as shares of the value of arriving
-    goal_m: Tensor  # (steps, robots) the policy's guess at its distance from the goal
-    memory: Memory
-    spin_rad: Tensor | None = None  # (steps, robots) a turn on the spot, to make if the action is STOP
-
-
-class Policy(Protocol):
-    def __call__(self, maps: Tensor, last_action: Tensor, robot: Tensor, memory: Memory = ()) -> Decision:
-        """maps: (steps, robots, 5, ROWS, COLUMNS); last_action: (steps, robots); robot: (robots, 4) `robot_row`s."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +27,12 @@ class Design:
 
 
 DESIGNS = {
-    "lab": Design("reckoning", graded=True, width=256),
-    "flow": Design("convlstm", flow=True),
-    "recurrent": Design("convlstm"),
+    "flow": Design("convlstm", flow=True, width=32),
+    "recurrent": Design("convlstm", width=32),
     "reactive": Design("none"),
+    "reckoning": Design("reckoning", graded=True, width=256),
 }
+SHIPPED = ("lab", "flow", "recurrent", "reactive")  # `lab` is a `Scout`
 
 
 def stack_maps(collision: Tensor, goal: Tensor, flow: Tensor, before: Tensor) -> Tensor:
@@ -89,6 +78,12 @@ def dense(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, outputs), nn.LayerNorm(outputs), nn.ReLU())
 
 
+def situation(last_action: Tensor, robot: Tensor) -> Tensor:
+    """(steps, robots, ACTIONS + 4): the last action, and how each robot differs from the benchmark's."""
+    unusual = (robot - robot.new_tensor([70, 0.3, 0, 0.16])) / robot.new_tensor([15, 0.15, 8, 0.05])
+    return torch.cat([nn.functional.one_hot(last_action, ACTIONS), unusual.expand(len(last_action), -1, -1)], dim=2)
+
+
 class QPolicy(nn.Module):
     """Maps in, a Q-value for each action out. The paper's go through a 2x2x64 convolution and then the memory."""
 
@@ -113,18 +108,17 @@ class QPolicy(nn.Module):
         self.head = nn.Sequential(dense(features, 128), dense(128, 128), nn.Linear(128, ACTIONS + 2))
 
     def forward(self, maps: Tensor, last_action: Tensor, robot: Tensor, memory: Memory = ()) -> Decision:
-        design, (steps, robots) = self.design, last_action.shape
+        design, robots = self.design, len(robot)
         # The root makes a goal that covers a corner of one cell count for something.
         obstacles, goal = maps[:, :, OBSTACLE if design.graded else COLLISION], maps[:, :, GOAL].sqrt()
         now = torch.stack([obstacles, goal], dim=2)
-        unusual = (robot - torch.tensor([70, 0.3, 0, 0.16])) / torch.tensor([15, 0.15, 8, 0.05])
-        action = torch.eye(ACTIONS)[last_action] * (design.memory != "none")
-        context = torch.cat([action, unusual.expand(steps, -1, -1)], dim=2)
+        context = situation(last_action, robot)
+        context[..., :ACTIONS] *= design.memory != "none"
 
         if design.memory == "none":
             x = self.convolve(now, context)
         elif design.memory == "convlstm":
-            before, h, c = memory or (now[0], *torch.zeros(2, robots, design.width, ROWS // 2, COLUMNS // 2))
+            before, h, c = memory or (now[0], *now.new_zeros(2, robots, design.width, ROWS // 2, COLUMNS // 2))
             hidden = []
             for frame in self.convolve(self.stack(obstacles, goal, maps[:, :, FLOW_X:] * design.flow, before), context):
                 h, c = self.cell(frame, h, c)
@@ -149,15 +143,18 @@ class QPolicy(nn.Module):
 
 def weights_path(name: str | Path) -> Path:
     """A shipped policy's file, or `name` itself taken as a path."""
-    return resource("data", f"nav-{name}.safetensors") if name in DESIGNS else Path(name)
+    return resource("data", f"nav-{name}.safetensors") if name in SHIPPED else Path(name)
 
 
-def load_policy(name: str | Path = "lab") -> QPolicy:
+def load_policy(name: str | Path = "lab") -> QPolicy | Scout:
     """A shipped policy by name, or the one in a weights file."""
     tensors, settings = load_weights(path := weights_path(name), "nav")
     try:
-        policy = QPolicy(Design(**settings))
-        policy.load_state_dict(tensors)
+        if settings["memory"] == "chart":
+            return Scout(Habits(**settings["habits"]))
+        with torch.device("meta"):  # allocate nothing until the file's tensors prove to fit
+            policy = QPolicy(Design(**settings))
+        policy.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)
     except (KeyError, RuntimeError, TypeError) as error:
         raise LabError(f"The weights in {path} do not fit the network that its settings describe.") from error
     return policy.eval()

@@ -1,4 +1,4 @@
-"""The lab policy's memory: what the last frames showed, carried along by dead reckoning.
+"""The `reckoning` policy's memory: what the last frames showed, carried along by dead reckoning.
 
 A camera sees nothing of what is beside the robot, which is where a turn takes it. So each column of the obstacle
 map becomes a point on the floor, and old points are moved by the robot's own commands. The goal is one more point.

@@ -9,9 +9,9 @@ from numpy.random import Generator
 
 from labkit.core.arrays import Array
 from labkit.nav.arena import Arena, Outcome
+from labkit.nav.decision import Memory, Policy
 from labkit.nav.episodes import Episode, decide, reads_scans, select
-from labkit.nav.motion import ACTIONS
-from labkit.nav.policy import Memory, Policy
+from labkit.nav.motion import ACTIONS, MOVES
 from labkit.nav.rewards import ARRIVED_VALUE, DISCOUNT, discounted_return, step_reward
 from labkit.nav.senses import GeometrySenses, Senses
 
@@ -57,19 +57,19 @@ def branch(
     horizon: int = 3,
     reward: Reward = step_reward,
     t: int = 0,
-    spin_rad: Array | float = 0.0,
+    moves: Array = MOVES,
 ) -> Branches:
     """All branches from some states, each given by its scenario, its pose and the policy's memory there.
 
-    t, spin_rad: the number of steps taken so far, and the turn on the spot that the policy has in mind in each state.
+    t, moves: the number of steps taken so far, and what the policy would do for each action in each state.
     """
     state, actions = every_action(len(which), ACTIONS)
     paths = poses[state, None].repeat(horizon + 1, axis=1)
     rewards, steps, value = np.zeros((len(state), horizon)), np.zeros(len(state), int), np.zeros(len(state))
     live, memory = np.arange(len(state)), select(memory, state)
-    spins = (np.zeros(len(which)) + spin_rad)[state]
+    moves = np.broadcast_to(moves, (len(which), ACTIONS, 2))[state]
     for k in range(horizon):
-        outcome = arena.step(which[state[live]], paths[live, k], actions, t + k, spins)
+        outcome = arena.move(which[state[live]], paths[live, k], *moves[np.arange(len(live)), actions].T, t=t + k)
         paths[live, k + 1 :], steps[live] = outcome.poses[:, None], k + 1
         rewards[live, k], value[live] = reward(arena, which[state[live]], outcome), outcome.arrived * ARRIVED_VALUE
         live, actions, memory = live[~outcome.ended], actions[~outcome.ended], select(memory, ~outcome.ended)
@@ -77,7 +77,7 @@ def branch(
             break
         scenario, now, then = which[state[live]], paths[live, k + 1], t + k + 1
         seen = senses.scans(scenario, now, then) if reads_scans(policy) else senses(scenario, now, paths[live, k], then)
-        q, spins, memory = decide(policy, seen, actions, arena.robots[scenario], memory)
+        q, moves, memory = decide(policy, seen, actions, arena.robots[scenario], memory)
         actions = q.argmax(axis=1)
         if isinstance(policy, torch.nn.Module):  # a baseline has no estimate, so its branches count rewards alone
             value[live] = q.max(axis=1).clip(-1, 1) * ARRIVED_VALUE
@@ -105,8 +105,8 @@ def dense_rollouts(
             which, memory = which[lengths[which] > t], select(memory, lengths[which] > t)
             frames = [(seen[n][t], some[n].last_actions[t], some[n].poses[t]) for n in which.tolist()]
             now, last_action, poses = map(np.array, zip(*frames, strict=True))
-            _, spin_rad, memory = decide(policy, now, last_action, arena.robots[which], memory)
-            tried = branch(policy, senses, arena, which, poses, memory, horizon, reward, t, spin_rad)
+            _, moves, memory = decide(policy, now, last_action, arena.robots[which], memory)
+            tried = branch(policy, senses, arena, which, poses, memory, horizon, reward, t, moves)
             total = returns(tried.rewards, tried.steps, tried.final_value, DISCOUNT)
             targets[which, t] = total.reshape(-1, ACTIONS) / ARRIVED_VALUE
         for n, episode in enumerate(some):

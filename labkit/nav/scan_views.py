@@ -35,9 +35,9 @@ def room_views(eyes: Perception, number: int, split: str = "train", seed: int = 
     rng = seeded("scan views", split, seed, number)
     index, style, size = TRAINING_ROOMS + number, STYLES[number % len(STYLES)], SIZES[rng.integers(len(SIZES))]
     items = styled_room(split, index, style).items
-    proposed = [propose(rng, split, index, items[k], style) for k in rng.integers(len(items), size=40 * bool(items))]
+    proposed = [propose(rng, split, index, items[k], style) for k in rng.integers(len(items), size=60 * bool(items))]
     found = acceptable([replace(s, camera=any_camera(rng), frame_px=size, textures=split) for s in proposed])
-    chosen = (set_moving(found[:DRIVES], rng)[:2] * (number % 4 == 0) + found[::-1])[:DRIVES]
+    chosen = ((set_moving(found, rng)[:3] if number % 2 else []) + found[::-1])[:DRIVES]
     chosen = [(by_name([s]) or [s])[0] if rng.random() < 0.35 else s for s in chosen]
     views = [view for scenario in chosen for view in drive_views(eyes, scenario, rng)]
     return [np.stack(column) for column in zip(*views, strict=True)]

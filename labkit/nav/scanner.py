@@ -11,12 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from labkit.core.arrays import Array
+from labkit.core.device import fast_arithmetic
 from labkit.core.errors import LabError
 from labkit.core.paths import resource
 from labkit.core.weights import load_weights, save_weights
-from labkit.nav.scans import FARTHEST_M, GOAL_RANGE, HAS_GOAL, IS_GOAL, NEAREST_M, RANGE, WEDGES
-from labkit.vision.backbone import Features, fast_arithmetic
-from labkit.vision.collision import HINTS, Attention, Context, camera_hints
+from labkit.nav.scans import FARTHEST_M, GOAL_RANGE, HAS_GOAL, IS_GOAL, IS_PERSON, MIDDLE, NEAREST_M, RANGE, WEDGES
+from labkit.vision.backbone import DEFAULT, Features
+from labkit.vision.collision import HINTS, Attention, CollisionNet, Context, camera_hints
 from labkit.vision.crops import CUES, CropGoal, match_cues
 from labkit.vision.perception import Goal, Perception
 from labkit.world.camera import Camera
@@ -25,6 +26,7 @@ BINS = 64  # of distance, evenly spaced in its logarithm
 BIN_WIDTH = math.log(FARTHEST_M / NEAREST_M) / (BINS - 1)
 CLUES = HINTS + 2 + CUES
 HEADS = 4
+PERSON_UNITS = (0.15, 0.15, 1.0, 1.0)  # of the four outputs that describe a person
 
 
 def clues(eyes: Perception, features: Features, goal: Goal, camera: Camera) -> Tensor:
@@ -52,17 +54,20 @@ class ScanNet(nn.Module):
         self.maps = nn.Conv2d(fine, 3, 1)
         self.gather = nn.Conv2d(fine, HEADS + wide, 1)
         self.along = nn.ModuleList(
-            nn.Sequential(nn.GroupNorm(1, wide), nn.Conv1d(wide, wide, 3, padding=1), nn.GELU(), nn.Conv1d(wide, wide, 1))
+            nn.Sequential(
+                nn.GroupNorm(1, wide), nn.Conv1d(wide, wide, 3, padding=1), nn.GELU(), nn.Conv1d(wide, wide, 1)
+            )
             for _ in range(2)
         )
-        self.out = nn.Sequential(nn.GroupNorm(1, wide), nn.Conv1d(wide, 2 * BINS + 3, 1))
+        self.out = nn.Sequential(nn.GroupNorm(1, wide), nn.Conv1d(wide, 2 * BINS + 7, 1))
 
     def forward(self, cells: Tensor, pixels: Tensor, clues: Tensor) -> tuple[Tensor, Tensor]:
         """cells: (n, channels, rows, columns). pixels: uint8 (n, 14 rows, 14 columns, 3). clues: from `clues`.
 
-        Returns logits (n, 2 BINS + 3, WEDGES) for both distances and the three chances, and maps that only help it
-        to learn (n, 3, 2 rows, 2 columns): log depth, and logits for "not the floor" and for "the goal".
+        Returns logits (n, 2 BINS + 7, WEDGES) for both distances, the three chances and a person's four numbers; and
+        maps (n, 3, 2 rows, 2 columns) that only help it to learn: log depth, and logits for "solid" and for "goal".
         """
+        cells, clues = (x.contiguous(memory_format=torch.channels_last) for x in (cells, clues))  # faster
         shades = (pixels.permute(0, 3, 1, 2) + 20.0).log()
         edges = self.edges(2 * (shades - shades.mean(dim=(2, 3), keepdim=True)))
         coarse = self.context(self.squeeze(cells) / 3 + self.hinted(clues))
@@ -75,6 +80,13 @@ class ScanNet(nn.Module):
             wedges = wedges + block(wedges)
         return self.out(wedges).float(), self.maps(x).float()
 
+    @torch.no_grad()
+    def start_from(self, net: CollisionNet) -> None:
+        """Take over the Collision Net's first layers, which can judge depth already."""
+        self.squeeze.load_state_dict(net.squeeze.state_dict())
+        self.context[: len(net.context)].load_state_dict(net.context.state_dict())
+        self.hinted.weight[:, :HINTS], self.hinted.bias[:] = net.hinted.weight, net.hinted.bias
+
     def save(self, path: str | Path) -> None:
         save_weights(path, {name: tensor.half() for name, tensor in self.state_dict().items()}, "scan", self.settings)
 
@@ -82,7 +94,7 @@ class ScanNet(nn.Module):
 def scan_loss(logits: Tensor, scans: Tensor) -> Tensor:
     """Cross-entropy with the true scans. A true distance is spread over the bins beside it; near things count most."""
     bins = torch.arange(BINS, device=logits.device)[:, None]
-    ranges, goal_ranges, chances = logits.split([BINS, BINS, 3], dim=1)
+    ranges, goal_ranges, chances, person = logits.split([BINS, BINS, 3, 4], dim=1)
 
     def surprise(found: Tensor, true_m: Tensor) -> Tensor:
         place = (true_m / NEAREST_M).log()[:, None] / BIN_WIDTH
@@ -90,21 +102,23 @@ def scan_loss(logits: Tensor, scans: Tensor) -> Tensor:
 
     near = (surprise(ranges, scans[:, RANGE]) * (1.5 / scans[:, RANGE]).clamp(max=2)).mean()
     goal = (surprise(goal_ranges, scans[:, GOAL_RANGE]) * scans[:, HAS_GOAL]).mean()
-    return near + goal + 8 * F.binary_cross_entropy_with_logits(chances, scans[:, IS_GOAL : HAS_GOAL + 1])
+    misses = person - scans[:, MIDDLE:] / person.new_tensor(PERSON_UNITS)[:, None]
+    people = (F.smooth_l1_loss(misses, 0 * misses, reduction="none", beta=0.3).sum(dim=1) * scans[:, IS_PERSON]).mean()
+    return near + goal + 4 * people + 8 * F.binary_cross_entropy_with_logits(chances, scans[:, IS_GOAL : HAS_GOAL + 1])
 
 
 def read_scans(logits: Tensor) -> Tensor:
-    """Logits as scans (n, 6, WEDGES). Where a wedge may or may not hold a thin leg, the nearer reading wins."""
+    """Logits as scans (n, SCAN_ROWS, WEDGES). Where a wedge may or may not hold a thin leg, the nearer reading wins."""
 
     def quantile(found: Tensor, share: float) -> Tensor:
         chances = found.softmax(dim=1)
         bins_below = ((share - chances.cumsum(dim=1)) / chances.clamp(min=1e-9) + 1).clamp(0, 1).sum(dim=1)
         return NEAREST_M * ((bins_below - 0.5) * BIN_WIDTH).exp()
 
-    ranges, goal_ranges, chances = logits.split([BINS, BINS, 3], dim=1)
+    ranges, goal_ranges, chances, person = logits.split([BINS, BINS, 3, 4], dim=1)
     range_m = quantile(ranges, 0.4)
     rows = [range_m, range_m - quantile(ranges, 0.1), *chances.sigmoid().unbind(1), quantile(goal_ranges, 0.5)]
-    return torch.stack(rows, dim=1)
+    return torch.cat([torch.stack(rows, dim=1), person * person.new_tensor(PERSON_UNITS)[:, None]], dim=1)
 
 
 @cache
@@ -121,11 +135,20 @@ def load_scanner(path: Path | None = None) -> ScanNet:
 
 
 @torch.no_grad()
-def scan_frames(net: ScanNet, features: Sequence[Features], hints: Sequence[Tensor]) -> Array:
-    """(frames, 6, WEDGES) from encoded frames and their `clues`."""
-    scans = []
-    for frame, hint in zip(features, hints, strict=True):
+def scan_frames(
+    eyes: Perception,
+    features: Sequence[Features],
+    goals: Sequence[Goal],
+    cameras: Sequence[Camera],
+    net: ScanNet | None = None,
+) -> Array:
+    """(frames, SCAN_ROWS, WEDGES) from encoded frames, each with its own goal and camera."""
+    if eyes.backbone.name != DEFAULT:
+        raise LabError(f"The lab policy's Scan Net needs the {DEFAULT} backbone. The other policies take any.")
+    net, scans = net or load_scanner(), []
+    for frame, goal, camera in zip(features, goals, cameras, strict=True):
+        hints = clues(eyes, frame, goal, camera)
         with fast_arithmetic():
-            logits, _ = net(frame.cells[None], torch.tensor(frame.small)[None], hint[None])
+            logits, _ = net(frame.cells[None], torch.tensor(frame.small)[None], hints[None])
         scans.append(read_scans(logits)[0].numpy())
     return np.array(scans)

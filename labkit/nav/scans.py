@@ -20,10 +20,13 @@ NEAREST_M, FARTHEST_M = 0.1, 6.0
 # chances that this thing is the goal, and that it is a person; the chance that the goal is anywhere in the wedge, and
 # the distance to it if so.
 RANGE, DOUBT, IS_GOAL, IS_PERSON, HAS_GOAL, GOAL_RANGE = range(6)
+# For a person, four more: how much farther ahead, and how much more to the left, their middle is than the wedge's
+# point; and the line that they face along, as the cosine and sine of twice its angle (so either way round is the same).
+MIDDLE, FACING, SCAN_ROWS = 6, 8, 10
 
 
 def true_scans(arena: Arena, which: Array, poses: Array, t: int = 0) -> Array:
-    """(robots, 6, WEDGES) from the outlines on the floor. These see the goal through whatever hides it."""
+    """(robots, SCAN_ROWS, WEDGES) from the outlines on the floor. These see the goal through whatever hides it."""
     half_span = np.tan(np.radians(arena.robots[which, 0].astype(float)) / 2)
     return _scan(arena.plans, which, np.ascontiguousarray(poses), half_span, float(t))
 
@@ -31,7 +34,7 @@ def true_scans(arena: Arena, which: Array, poses: Array, t: int = 0) -> Array:
 @kernel
 def _scan(plans: Plans, which: Array, poses: Array, half_span: Array, t: float) -> Array:
     corners, outlines, spans, roles, tracks = plans
-    scans = np.zeros((len(which), 6, WEDGES), np.float32)
+    scans = np.zeros((len(which), SCAN_ROWS, WEDGES), np.float32)
     for n, scenario in enumerate(which):
         nearest = np.full((3, WEDGES), FARTHEST_M)  # for each role
         cos, sin = math.cos(poses[n, 2]), math.sin(poses[n, 2])
@@ -39,13 +42,19 @@ def _scan(plans: Plans, which: Array, poses: Array, half_span: Array, t: float) 
             body, first, count = int(outlines[k, 0]), int(outlines[k, 1]), int(outlines[k, 2])
             shift_x, shift_y = shift_at(tracks[scenario, body], t)
             x, y = shift_x - poses[n, 0], shift_y - poses[n, 1]
-            ax = ay = 0.0
+            ax, ay, before = 0.0, 0.0, nearest[WALKER].copy() if roles[scenario, body] == WALKER else nearest[WALKER]
             for corner in range(-1, count):
                 px, py = corners[first + corner % count, 0] + x, corners[first + corner % count, 1] + y
                 bx, by = cos * px + sin * py, cos * py - sin * px
                 if corner >= 0 and ax * by < ay * bx and max(ax, bx) > NEAREST_M:  # an edge that faces the robot
                     _draw_edge(nearest[roles[scenario, body]], ax, ay, bx, by, half_span[n])
                 ax, ay = bx, by
+            for j in range(WEDGES * (roles[scenario, body] == WALKER)):
+                if nearest[WALKER, j] < before[j]:
+                    left_m = nearest[WALKER, j] * (1 - (2 * j + 1) / WEDGES) * half_span[n]
+                    twice = 2 * (math.atan2(tracks[scenario, body, 3], tracks[scenario, body, 2]) - poses[n, 2])
+                    middle = cos * x + sin * y - nearest[WALKER, j], cos * y - sin * x - left_m
+                    scans[n, MIDDLE:, j] = np.array([*middle, math.cos(twice), math.sin(twice)])
         for j in range(WEDGES):
             range_m = min(nearest[FIXTURE, j], nearest[TARGET, j], nearest[WALKER, j])
             scans[n, RANGE, j], scans[n, GOAL_RANGE, j] = range_m, nearest[TARGET, j]
@@ -75,5 +84,7 @@ def spoiled(scans: Array, rng: Generator) -> Array:
         spread = 0.03 + 0.01 * scans[:, row] + 0.012 / scans[:, row]
         errors = 0.7 * rng.standard_normal((robots, 1)) + 0.7 * rng.standard_t(4, (robots, wedges))
         scans[:, row] *= np.exp(spread * errors)
+    scans[:, MIDDLE:FACING] += rng.normal(0, 0.03, (robots, 2, 1))
+    scans[:, FACING:] += rng.normal(0, 0.3, (robots, 2, 1))
     scans[:, DOUBT] = 0.015 + 0.03 * scans[:, RANGE]
     return scans

@@ -50,7 +50,9 @@ class Scenario:
     @property
     def goals(self) -> list[int]:
         """The bodies that count as the goal."""
-        return [item.body for item in self.room.items if item.category == self.category] if self.by_name else [self.goal]
+        return (
+            [item.body for item in self.room.items if item.category == self.category] if self.by_name else [self.goal]
+        )
 
     def shifts(self, t: float) -> Array:
         """(bodies, 2): how far each body is from its place in the room after `t` steps."""

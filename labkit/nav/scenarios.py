@@ -70,15 +70,16 @@ def acceptable(candidates: Sequence[Scenario]) -> list[Scenario]:
     which = np.flatnonzero(in_range & (arena.start_clearance_m >= START_CLEARANCE_M))
     if not len(which):
         return []
-    _, ids = Glances(arena)(which, arena.starts[which])
-    visible = (ids == arena.goals[which, None, None]).sum(axis=(1, 2)) >= VISIBLE_SAMPLES
+    arena = Arena([candidates[index] for index in which])
+    _, ids = Glances(arena)(np.arange(len(arena)), arena.starts)
+    visible = (ids == arena.goals[:, None, None]).sum(axis=(1, 2)) >= VISIBLE_SAMPLES
     return [candidates[index] for index in which[visible]]
 
 
 def training_scenarios(
     count: int, rng: Generator, rooms: int = TRAINING_ROOMS, moving: bool = False, style: str = "plain"
 ) -> list[Scenario]:
-    """Fresh scenarios in the first `rooms` training rooms. Half have a random camera and radius, and wheels that slip."""
+    """Fresh scenarios in the first `rooms` training rooms. Half have a random camera and radius, and slip."""
     found: list[Scenario] = []
     while len(found) < count:
         candidates = []

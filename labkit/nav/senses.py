@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -15,7 +16,7 @@ from labkit.core.parallel import fan_out
 from labkit.nav.arena import Arena
 from labkit.nav.footprints import TARGET
 from labkit.nav.glance import Glances, robot_from_world
-from labkit.nav.scanner import ScanNet, clues, load_scanner, scan_frames
+from labkit.nav.scanner import ScanNet, scan_frames
 from labkit.nav.scans import spoiled, true_scans
 from labkit.vision.labels import near_obstacle, obstacle_nearness
 from labkit.world.camera import flow_between
@@ -34,7 +35,7 @@ class Senses(Protocol):
         """Maps (robots, 5, ROWS, COLUMNS) from these poses, each reached from its `previous` one."""
 
     def scans(self, which: Array, poses: Array, t: int = 0) -> Array:
-        """Scans (robots, 6, WEDGES). From pixels, they are of the frames that the last maps came from."""
+        """Scans (robots, SCAN_ROWS, WEDGES). From pixels, they are of the frames that the last maps came from."""
 
 
 def coarsen(collision: Array, obstacle: Array, goal: Array, flow: Array) -> Array:
@@ -92,6 +93,18 @@ class GeometrySenses:
         return scans if self.rng is None else spoiled(scans, self.rng)
 
 
+@dataclass(frozen=True)
+class ScanSenses:
+    """`GeometrySenses` for a policy that reads scans, when nobody will look at its maps: they are left empty."""
+
+    arena: Arena
+    rng: Generator | None = None
+    scans = GeometrySenses.scans
+
+    def __call__(self, which: Array, poses: Array, previous: Array, t: int = 0) -> Array:
+        return np.empty((len(which), 0))
+
+
 def _corrupt(maps: Array, rng: Generator) -> Array:
     noise = rng.standard_normal(maps.shape, np.float32)
     seen = maps[:, :FLOW_X]
@@ -124,12 +137,14 @@ class PixelSenses:
         for n, s, now in zip(which, scenarios, features, strict=True):
             if n not in self.goals:
                 named = s.by_name
-                self.goals[n] = self.eyes.goal_from_category(s.category) if named else self.eyes.goal_from_box(now, s.goal_box())
+                self.goals[n] = (
+                    self.eyes.goal_from_category(s.category) if named else self.eyes.goal_from_box(now, s.goal_box())
+                )
             flows.append(self.eyes.flow(self.features[n], now) if n in self.features else None)
             self.features[n] = now
         maps = self.eyes.maps_from(features, [self.goals[n] for n in which], [s.camera for s in scenarios])
         return np.concatenate([observe([each], [flow]) for each, flow in zip(maps, flows, strict=True)])
 
     def scans(self, which: Array, poses: Array, t: int = 0) -> Array:
-        hints = [clues(self.eyes, self.features[n], self.goals[n], self.arena.scenarios[n].camera) for n in which]
-        return scan_frames(self.scanner or load_scanner(), [self.features[n] for n in which], hints)
+        features, goals = [self.features[n] for n in which], [self.goals[n] for n in which]
+        return scan_frames(self.eyes, features, goals, [self.arena.scenarios[n].camera for n in which], self.scanner)

@@ -12,12 +12,11 @@ from torch.nn import functional as F
 
 from labkit.core.arrays import Array
 from labkit.core.budget import by_budget
-from labkit.core.device import best_device, device_of
+from labkit.core.device import best_device, device_of, fast_arithmetic
 from labkit.core.parallel import fan_out, seeded
 from labkit.core.training import fit, rounds
 from labkit.nav.scan_views import room_views
 from labkit.nav.scanner import ScanNet, scan_loss
-from labkit.vision.backbone import fast_arithmetic
 from labkit.vision.perception import Perception
 from labkit.vision.train_collision import QUANTUM
 
@@ -64,7 +63,11 @@ def views_loss(net: ScanNet, groups: Sequence[list[Tensor]], batch: int, seed: i
         with fast_arithmetic(picks.device.type):
             logits, found = net(QUANTUM * cells, pixels, hints.float())
         depth = (found[:, 0] - maps[:, 0]).abs().mean()
-        return scan_loss(logits, scans) + 2 * depth + 6 * F.binary_cross_entropy_with_logits(found[:, 1:], maps[:, 1:].float())
+        return (
+            scan_loss(logits, scans)
+            + 2 * depth
+            + 6 * F.binary_cross_entropy_with_logits(found[:, 1:], maps[:, 1:].float())
+        )
 
     return loss_at
 
@@ -73,6 +76,7 @@ def train_scanner(recipe: ScanRecipe, out: Path, seed: int = 0) -> Path:
     """Everything that `labkit train scan` does. Run again, it goes on after the last whole round."""
     torch.manual_seed(seed)
     net, kept = ScanNet().to(best_device()), list[list[list[Tensor]]]()
+    net.start_from(shipped_eyes().heads["collision"].net)
     log: list[float] = []
     for number in rounds(net, recipe.rounds, out / "checkpoints", recipe, log):
         numbers = range(number * recipe.rooms, (number + 1) * recipe.rooms)

@@ -1,23 +1,27 @@
 """Batch RL, from a random policy: drive, try every action in every state, fit, repeat."""
 
+import copy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import torch
-from tqdm.auto import tqdm
 
 from labkit.core.budget import by_budget
-from labkit.core.parallel import seeded
+from labkit.core.device import best_device
+from labkit.core.parallel import fan_out, seeded
 from labkit.core.training import fit, rounds
 from labkit.nav.arena import Arena
-from labkit.nav.episodes import Episode, epsilon_greedy, run_episodes, share
+from labkit.nav.episodes import epsilon_greedy, run_episodes, share
 from labkit.nav.policy import DESIGNS, QPolicy
 from labkit.nav.replay import replay_loss
+from labkit.nav.rewards import careful_reward
 from labkit.nav.rollouts import Rollout, dense_rollouts
 from labkit.nav.scenarios import TRAINING_ROOMS, training_scenarios
 from labkit.nav.senses import GeometrySenses, PixelSenses
 from labkit.vision.perception import Perception
+
+JOB = 64  # episodes that one worker takes at a time; from pixels, a quarter of that
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,9 @@ class Recipe:
     epsilon: float = 0.05  # chance of a random action; the first round is all random
     replay: int = 5  # rounds whose rollouts are kept
     lr: float = 2e-3  # falls to a tenth over the rounds
+    batch: int = 24  # episodes in a step of gradient descent
+    crash: float = 0.0  # the fines of `careful_reward`
+    idle: float = 4.0
 
     def lr_at(self, number: int) -> float:
         return self.lr * (1 - 0.9 * number / self.rounds)
@@ -39,44 +46,40 @@ class Recipe:
 
 def recipe_for(design: str, budget: str) -> Recipe:
     smoke = Recipe(2, 8, 4, 1, 2, rooms=4, horizon=2)
-    if design == "lab":
+    if design == "reckoning":
         return by_budget(budget, smoke, Recipe(20, 200, 250), Recipe(44, 320, 400, 7, 100))
-    return by_budget(budget, smoke, Recipe(16, 128, 110), Recipe(26, 180, 150, 3, 50))
+    return by_budget(budget, smoke, Recipe(16, 128, 110), Recipe(40, 640, 250, 6, 192, batch=96))
 
 
-def train_policy(design: str, recipe: Recipe, out: Path, seed: int = 0, eyes: Perception | None = None) -> Path:
+def practise(policy: QPolicy, recipe: Recipe, seed: int, number: int, job: tuple[int, int, bool]) -> list[Rollout]:
+    """One job of round `number`: its own number, how many episodes it drives, and whether from pixels."""
+    rng, (_, count, from_pixels) = seeded("nav round", seed, number, *job), job
+    arena = Arena(training_scenarios(count, rng, recipe.rooms))
+    senses = PixelSenses(arena, Perception.pretrained()) if from_pixels else GeometrySenses(arena, rng)
+    explore = partial(epsilon_greedy, epsilon=recipe.epsilon if number else 1.0, rng=rng)
+    reward = partial(careful_reward, crash=recipe.crash, idle=recipe.idle)
+    return dense_rollouts(policy, run_episodes(policy, arena, senses, explore), rng, recipe.horizon, reward)
+
+
+def jobs(episodes: int, from_pixels: bool) -> list[tuple[int, int, bool]]:
+    size = JOB // 4 if from_pixels else JOB
+    return [(first, min(size, episodes - first), from_pixels) for first in range(0, episodes, size)]
+
+
+def train_policy(design: str, recipe: Recipe, out: Path, seed: int = 0) -> Path:
     """Train one of `DESIGNS` and return its weights file in `out`. Run again, it goes on after the last whole round."""
     torch.manual_seed(seed)
-    policy = QPolicy(DESIGNS[design])
+    policy = QPolicy(DESIGNS[design]).to("cpu" if DESIGNS[design].memory == "reckoning" else best_device())
     replay: list[list[Rollout]] = []
-    from_pixels: list[Episode] = []
     log: list[float] = []
-    with tqdm(total=recipe.rounds, desc=f"training {design}", unit="round") as bar:
-
-        def report(done: int, count: int, arrived: float) -> None:
-            bar.set_postfix_str(f"{arrived:.0%} arrive while exploring", refresh=False)
-            bar.update()
-
-        for number in rounds(policy, recipe.rounds, out / "checkpoints", (DESIGNS[design], recipe), log, report):
-            rng = seeded("nav round", seed, number)
-            explore = partial(epsilon_greedy, epsilon=recipe.epsilon if number else 1.0, rng=rng)
-            arena = Arena(training_scenarios(recipe.episodes, rng, recipe.rooms))
-            episodes = run_episodes(policy, arena, GeometrySenses(arena, rng), explore)
-            replay = [*replay, dense_rollouts(policy, episodes, rng, recipe.horizon)][-recipe.replay :]
-            rollouts = [rollout for batch in replay for rollout in batch]
-            if number >= recipe.rounds - recipe.pixel_rounds:
-                # Frames are dear, so all of these episodes are kept, and get new returns from each new policy.
-                eyes = eyes or Perception.pretrained()
-                arena = Arena(training_scenarios(recipe.pixel_episodes, rng, recipe.rooms))
-                from_pixels += run_episodes(policy, arena, PixelSenses(arena, eyes), explore)
-                rollouts += dense_rollouts(policy, from_pixels, rng, recipe.horizon)
-            fit(
-                policy,
-                replay_loss(policy, rollouts, number),
-                recipe.steps,
-                recipe.lr_at(number),
-                report=False,
-            )
-            log.append(share(episodes))
+    for number in rounds(policy, recipe.rounds, out / "checkpoints", (DESIGNS[design], recipe), log):
+        pixel_episodes = recipe.pixel_episodes * (number >= recipe.rounds - recipe.pixel_rounds)
+        work = partial(practise, copy.deepcopy(policy).cpu(), recipe, seed, number)
+        done = fan_out(work, jobs(pixel_episodes, True) + jobs(recipe.episodes, False), processes=True)
+        replay = [*replay, [rollout for job in done for rollout in job]][-recipe.replay :]
+        rollouts = [rollout for batch in replay for rollout in batch]
+        loss_at = replay_loss(policy, rollouts, number, episodes=recipe.batch)
+        fit(policy, loss_at, recipe.steps, recipe.lr_at(number), report=False)
+        log.append(share([rollout.episode for rollout in replay[-1]]))
     policy.save(path := out / f"nav-{design}.safetensors")
     return path

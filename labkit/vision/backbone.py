@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
 
-from labkit.core.device import best_device
+from labkit.core.device import best_device, fast_arithmetic, fast_dtype  # noqa: F401 (saved lessons import it here)
 from labkit.core.errors import LabError
 from labkit.core.images import check_image, resize
 from labkit.vision.dino import PATCH_PX, TAPS, WIDTH, Dino
@@ -52,6 +52,10 @@ class Backbone:
     network: Callable[[Tensor], Tensor]  # normalised images -> (n, sum(widths), rows, columns)
     chunk: int = 4  # images per pass; on a CPU, larger batches fall out of the cache and run slower
 
+    def __reduce__(self) -> tuple[Callable[[str], "Backbone"], tuple[str]]:
+        """Sent to a worker process, it goes by name: the worker loads its own."""
+        return load_backbone, (self.name,)
+
     @property
     def channels(self) -> int:
         """Of `Features.cells`."""
@@ -86,18 +90,6 @@ def normalise(images: Sequence[np.ndarray]) -> Tensor:
     """Same-sized uint8 images -> the (n, 3, height, width) floats that ImageNet-style networks expect."""
     planes = torch.from_numpy(np.stack(images).transpose(0, 3, 1, 2).copy())
     return (planes / 255 - MEAN[:, None, None]) / STD[:, None, None]
-
-
-def fast_dtype() -> torch.dtype:
-    """bfloat16 where the CPU multiplies it natively, which is several times faster; elsewhere it is slower."""
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
-
-
-def fast_arithmetic(device: str = "cpu") -> torch.autocast:
-    """A context in which a network's layers run in bfloat16, if this kind of device gains by it."""
-    if device == "cuda":
-        return torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_bf16_supported())
-    return torch.autocast("cpu", torch.bfloat16, enabled=fast_dtype() == torch.bfloat16)
 
 
 def weights_file(name: str = DEFAULT) -> Path:
@@ -140,8 +132,7 @@ def load_backbone(name: str = DEFAULT) -> Backbone:
 
 def _dino(weights: dict[str, Tensor]) -> Backbone:
     if best_device().type == "cuda":
-        dtype = torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
-        return Backbone("dinov2", (WIDTH,) * len(TAPS), Dino(weights, dtype, "cuda"), chunk=64)
+        return Backbone("dinov2", (WIDTH,) * len(TAPS), Dino(weights, fast_dtype("cuda"), "cuda"), chunk=64)
     return Backbone("dinov2", (WIDTH,) * len(TAPS), Dino(weights, fast_dtype()))
 
 

@@ -12,10 +12,11 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from labkit.core.budget import by_budget
+from labkit.core.device import fast_arithmetic
 from labkit.core.parallel import fan_out, seeded
 from labkit.core.training import fit
 from labkit.core.weights import load_weights, save_weights
-from labkit.vision.backbone import Backbone, fast_arithmetic
+from labkit.vision.backbone import Backbone
 from labkit.vision.collision import HORIZON_M, CollisionNet, camera_hints, collision_loss
 from labkit.vision.heads import Head
 from labkit.vision.labels import cell_targets

@@ -1,5 +1,7 @@
 """Rooms from above, paths, boxes and arrows, for the static pictures. base.js draws the same in the browser."""
 
+from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from matplotlib.patheffects import withStroke
 from scipy.spatial import ConvexHull
 
 from labkit.core.arrays import Array
-from labkit.core.figures import BLUE, SKY
+from labkit.core.figures import BLUE, RED, SKY
 from labkit.core.images import Box
 from labkit.nav.arena import Scenario
 from labkit.nav.footprints import footprints
@@ -24,22 +26,25 @@ FILLS = {"above": "#e6e6e6", "goal-above": "#f9e3b3", "obstacle": "#707070", "go
 END_MARKS = {"arrived": "*", "crashed": "X"}
 
 
-def camera_frames(scenario: Scenario, poses: Array) -> list[Array]:
-    scene = scenario.scene()
-    return [render(scene, scenario.camera.at(*pose), VIEW_PX).rgb for pose in poses]
+def camera_frames(scenario: Scenario, poses: Array, steps: Iterable[int] | None = None) -> list[Array]:
+    """The view from each pose, reached after that many `steps`: by default one pose follows another."""
+    scene, moments = scenario.scene(), zip(count() if steps is None else steps, poses, strict=False)
+    return [render(scenario.moved(scene, t), scenario.camera.at(*pose), VIEW_PX).rgb for t, pose in moments]
 
 
-def floor_plan(scenario: Scenario) -> dict[str, Any]:
+def floor_plan(scenario: Scenario, t: int = 0) -> dict[str, Any]:
     """A room as plain data: each piece of furniture's whole outline, and the parts of it that the robot can hit."""
-    room, goal = scenario.room, scenario.goal
+    room, goals, shifts = scenario.room, scenario.goals, scenario.shifts(t)
     shapes: dict[str, list[Any]] = {kind: [] for kind in FILLS}
     for item in room.items:
-        points = np.vstack([part.mesh.vertices[:, :2] for part in room.parts if part.body == item.body])
-        shapes["goal-above" if item.body == goal else "above"].append(rounded(points[ConvexHull(points).vertices]))
+        points = (
+            np.vstack([part.mesh.vertices[:, :2] for part in room.parts if part.body == item.body]) + shifts[item.body]
+        )
+        shapes["goal-above" if item.body in goals else "above"].append(rounded(points[ConvexHull(points).vertices]))
     corners, outlines = footprints(room)
-    for body, first, count in outlines[:, :3].astype(int):
-        shapes["goal" if body == goal else "obstacle"].append(rounded(corners[first : first + count]))
-    low, high = next((item.low, item.high) for item in room.items if item.body == goal)
+    for body, first, size in outlines[:, :3].astype(int):
+        shapes["goal" if body in goals else "obstacle"].append(rounded(corners[first : first + size] + shifts[body]))
+    low, high = next((i.low[:2], i.high[:2]) for i in room.items if i.body == scenario.goal) + shifts[scenario.goal]
     label = (low[0] + high[0]) / 2, low[1] - 0.2 if scenario.start[1] > high[1] else high[1] + 0.2  # off the way there
     label = label[0], np.clip(label[1], 0.2, room.size_m[1] - 0.2)
     return {"size": rounded(room.size_m), "shapes": shapes, "label": rounded(label), "radius": scenario.radius_m}
@@ -50,8 +55,12 @@ def rounded(values: Any) -> list[Any]:
     return np.asarray(values, float).round(3).tolist()
 
 
-def draw_room(axes: Axes, scenario: Scenario) -> None:
-    plan = floor_plan(scenario)
+def draw_room(axes: Axes, scenario: Scenario, t: int = 0) -> None:
+    """The room after `t` steps, with the line of each person who walks in it."""
+    plan = floor_plan(scenario, t)
+    for mover in scenario.movers:
+        if mover.body != scenario.goal:
+            axes.plot(*np.transpose([mover.origin, np.add(mover.origin, mover.way)]), ":", color=RED, linewidth=1.2)
     for kind, outlines in plan["shapes"].items():
         axes.add_collection(PolyCollection(outlines, color=FILLS[kind], linewidth=0.6))
     x, y = plan["label"]

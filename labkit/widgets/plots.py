@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from labkit.core.errors import LabError
 from labkit.core.figures import SKY, Picture, gallery, grid
@@ -15,14 +16,14 @@ from labkit.widgets.drawing import ACTION_NAMES, VIEW_PX, camera_frames, draw_ar
 if TYPE_CHECKING:
     from labkit.nav.episodes import Episode
 
-__all__ = ["bars", "filmstrip", "gallery", "top_view"]
+__all__ = ["bars", "drives", "filmstrip", "gallery", "top_view"]
 
 
 def top_view(episodes: Sequence[Episode], columns: int = 4, titles: Sequence[str] | None = None) -> Picture:
     """Each episode's room from above: dark is what the robot can hit, pale what it passes under, orange its goal."""
     figure = grid(len(episodes), columns, aspect=0.9)
     for number, (axes, episode) in enumerate(zip(figure.axes, episodes, strict=True)):
-        draw_room(axes, episode.scenario)
+        draw_room(axes, episode.scenario, len(episode.actions))
         draw_path(axes, episode.poses, episode.result)
         name = episode.scenario.category if titles is None else titles[number]
         axes.set_title(f"{name}: {episode.result}, step {len(episode.actions)}", fontsize=9)
@@ -31,14 +32,34 @@ def top_view(episodes: Sequence[Episode], columns: int = 4, titles: Sequence[str
 
 def filmstrip(episode: Episode, frames: int = 6) -> Picture:
     """Camera frames from start to end, each with the action taken there; the first has the goal's box."""
-    last = len(episode.actions)
-    steps = np.unique(np.linspace(0, last, frames).round().astype(int))
-    titles = [f"{step}: {episode.result if step == last else ACTION_NAMES[episode.actions[step]]}" for step in steps]
-    figure = gallery(camera_frames(episode.scenario, episode.poses[steps]), titles, columns=6)
-    draw_box(figure.axes[0], episode.scenario.goal_box(VIEW_PX))
-    for axes, step in zip(figure.axes, steps[steps < last], strict=False):
-        draw_arrow(axes, episode.actions[step])
+    figure = grid(min(frames, len(episode.poses)), 6, aspect=0.75)
+    _draw_frames(figure.axes, episode)
     return figure
+
+
+def drives(episodes: Sequence[Episode]) -> Picture:
+    """A row for each episode: its path from above, beside five of its frames."""
+    figure = grid(6 * len(episodes), 6, aspect=0.85)
+    for row, episode in enumerate(episodes):
+        above, *frames = figure.axes[6 * row : 6 * row + 6]
+        draw_room(above, episode.scenario, len(episode.actions))
+        draw_path(above, episode.poses, episode.result)
+        above.set_title(episode.scenario.category, fontsize=9)
+        _draw_frames(frames, episode)
+    return figure
+
+
+def _draw_frames(slots: Sequence[Axes], episode: Episode) -> None:
+    last = len(episode.actions)
+    steps = np.unique(np.linspace(0, last, len(slots)).round().astype(int))
+    for axes, step, image in zip(
+        slots, steps, camera_frames(episode.scenario, episode.poses[steps], steps), strict=False
+    ):
+        axes.imshow(image, extent=(0, VIEW_PX[0], VIEW_PX[1], 0))
+        axes.set_title(f"{step}: {episode.result if step == last else ACTION_NAMES[episode.actions[step]]}", fontsize=9)
+        if step < last:
+            draw_arrow(axes, episode.actions[step])
+    draw_box(slots[0], episode.scenario.goal_box(VIEW_PX))
 
 
 def bars(labels: Sequence[str], successes: Sequence[int], trials: int | Sequence[int]) -> Picture:

@@ -11,9 +11,10 @@ from labkit.core.arrays import Array
 from labkit.core.errors import LabError
 from labkit.core.figures import Picture
 from labkit.nav.arena import Arena
+from labkit.nav.decision import Memory, Policy
 from labkit.nav.episodes import Episode, decide
 from labkit.nav.motion import ACTIONS, MAX_STEPS, STEP_M, SUCCESS_M
-from labkit.nav.policy import Memory, Policy, load_policy
+from labkit.nav.policy import load_policy
 from labkit.nav.rewards import ARRIVED_VALUE, DISCOUNT, discounted_return, step_reward
 from labkit.nav.rollouts import Branches, Returns, Reward, branch
 from labkit.nav.senses import GeometrySenses
@@ -51,8 +52,8 @@ class RolloutTree(SteppedWidget):
         senses, seen, tried = GeometrySenses(arena), episode.seen_by(policy), []
         memory: Memory = ()
         for t in range(self.steps):
-            _, spin, memory = decide(policy, seen[[t]], episode.last_actions[[t]], arena.robots, memory)
-            tried.append(branch(policy, senses, arena, ONE, episode.poses[[t]], memory, horizon, reward, t, spin))
+            _, moves, memory = decide(policy, seen[[t]], episode.last_actions[[t]], arena.robots, memory)
+            tried.append(branch(policy, senses, arena, ONE, episode.poses[[t]], memory, horizon, reward, t, moves))
         self.paths = np.array([each.paths for each in tried])
         self.returns = np.array([returns(each.rewards, each.steps, each.final_value, DISCOUNT) for each in tried])
         if self.returns.shape != (len(tried), ACTIONS) or not np.isfinite(self.returns).all():
