@@ -26,8 +26,8 @@ def device_of(model: nn.Module) -> torch.device:
 
 def fast_dtype(kind: str = "cpu") -> torch.dtype:
     """bfloat16 where this kind of device multiplies it natively, and so several times faster; elsewhere float32."""
-    native = torch.cuda.is_bf16_supported() if kind == "cuda" else kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+    native = {"cuda": torch.cuda.is_bf16_supported, "cpu": torch.cpu._is_avx512_bf16_supported}
+    return torch.bfloat16 if kind in native and native[kind]() else torch.float32
 
 
 def fast_arithmetic(kind: str = "cpu") -> torch.autocast:

@@ -9,15 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from labkit.core.arrays import Array
-from labkit.nav.habits import Habits
 from labkit.nav.motion import ACTIONS
-from labkit.nav.scans import DOUBT, GOAL_RANGE, HAS_GOAL, IS_PERSON, MIDDLE, RANGE, WEDGES
+from labkit.nav.scans import DOUBT, IS_PERSON, RANGE, WEDGES
 from labkit.world.raster import kernel
 
 FRAMES = 16  # how long an obstacle is remembered
 GOAL_POINTS = 48
 PEOPLE = 4
-SPEED, SIGHTINGS, AGE, TRUST = range(4, 8)  # of a person: metres a step, frames seen, frames since, and 0 to 1
+FRAMES_SO_FAR, FRAMES_UNSEEN, STAYED = range(3)  # the notes
 REACH_M = 4.0  # farther readings are too rough to keep
 START_CLEAR_M = 0.4  # taken to be free around the start, which the camera cannot show
 
@@ -29,13 +28,13 @@ class Chart(NamedTuple):
     ranges: Array  # (FRAMES, WEDGES) how far the floor was free
     obstacles: Array  # (FRAMES, WEDGES, 4) x, y, doubt in metres, and trust: 0 for no point
     goal: Array  # (GOAL_POINTS, 3) x, y and trust, along the goal's outline
-    people: Array  # (PEOPLE, 8) x, y, the line that they face along (as in a scan), and the four named above
+    people: Array  # (PEOPLE, 10) as `tracking` lays them out
     moves: Array  # (ACTIONS, 2) the turn and distance that each action was last offered with
     notes: Array  # (3,) frames so far, frames since the goal showed, and how many recent steps were spent staying
 
 
 def blank(robots: int) -> Chart:
-    shapes = (FRAMES, 3), (FRAMES, WEDGES), (FRAMES, WEDGES, 4), (GOAL_POINTS, 3), (PEOPLE, 8), (ACTIONS, 2), (3,)
+    shapes = (FRAMES, 3), (FRAMES, WEDGES), (FRAMES, WEDGES, 4), (GOAL_POINTS, 3), (PEOPLE, 10), (ACTIONS, 2), (3,)
     return Chart(*(np.zeros((robots, *shape), np.float32) for shape in shapes))
 
 
@@ -58,7 +57,7 @@ def wedge_of(pose: Array, x: float, y: float, half_span: float) -> tuple[int, fl
 @kernel
 def was_seen(chart: Chart, x: float, y: float, half_span: float) -> bool:
     """Whether some remembered scan showed free floor at a point."""
-    if chart.notes[0] <= FRAMES and math.hypot(x, y) < START_CLEAR_M:
+    if chart.notes[FRAMES_SO_FAR] <= FRAMES and math.hypot(x, y) < START_CLEAR_M:
         return True
     for age in range(FRAMES):
         wedge, ahead_m = wedge_of(chart.poses[age], x, y, half_span)
@@ -76,8 +75,8 @@ def advance(chart: Chart, turn_rad: float, forward_m: float) -> None:
     pose = chart.poses[0]
     pose[2] += turn_rad
     pose[0], pose[1] = pose[0] + forward_m * math.cos(pose[2]), pose[1] + forward_m * math.sin(pose[2])
-    chart.notes[:2] += 1
-    chart.notes[2] = 0.8 * chart.notes[2] + (forward_m == 0 and chart.notes[0] > 1)
+    chart.notes[:STAYED] += 1
+    chart.notes[STAYED] = 0.8 * chart.notes[STAYED] + (forward_m == 0 and chart.notes[FRAMES_SO_FAR] > 1)
 
 
 @kernel
@@ -101,80 +100,3 @@ def note_obstacles(chart: Chart, scan: Array, half_span: float, blind_m: float) 
         elif beyond_m > 0 and ahead_m > blind_m:  # nearer than that, low things are under the picture
             hidden = scan[RANGE, max(j - 1, 0) : j + 2].min() < ahead_m + 0.1
             old[3] -= 0.25 if hidden else 0.5
-
-
-@kernel
-def note_goal(chart: Chart, scan: Array, half_span: float) -> None:
-    """Trust what looks like the goal if it is where the goal was. Doubt old points that should show and do not."""
-    pose, goal = chart.poses[0], chart.goal
-    fresh, best = np.zeros((WEDGES, 3), np.float32), goal[:, 2].max()
-    for j in range(WEDGES):
-        if scan[HAS_GOAL, j] > max(0.4 * scan[HAS_GOAL].max(), 0.15 if best > 0 else 0.02):
-            x, y = point_at(pose, j, scan[GOAL_RANGE, j], half_span)
-            reach_m, fits = 0.3 + 0.2 * scan[GOAL_RANGE, j] + 0.03 * chart.notes[1], 0.0 if best > 0 else 1.0
-            for old in goal:
-                fits = max(
-                    fits, old[2] / max(best, 0.1) * math.exp(-((math.hypot(x - old[0], y - old[1]) / reach_m) ** 4))
-                )
-            fresh[j, 0], fresh[j, 1], fresh[j, 2] = x, y, min(1.0, fits + 0.03) * math.sqrt(scan[HAS_GOAL, j])
-    for old in goal:
-        j, ahead_m = wedge_of(pose, old[0], old[1], half_span)
-        old[2] *= 0.98
-        if j >= 0 and fresh[j, 2] > 0.5 * old[2]:
-            old[2] = 0
-        elif j >= 0 and scan[RANGE, j] > 0.8 * ahead_m - 0.1:
-            old[2] *= 0.5 if fresh[:, 2].max() > 0.3 else 0.8
-    for point in fresh:
-        weakest = goal[:, 2].argmin()
-        if point[2] > goal[weakest, 2]:
-            goal[weakest] = point
-    if fresh[:, 2].max() > 0.3:
-        chart.notes[1] = 0
-
-
-@kernel
-def note_people(chart: Chart, scan: Array, half_span: float, habits: Habits) -> None:
-    """Follow each person along the line that they face, and judge their speed by how far they have come."""
-    pose, people = chart.poses[0], chart.people
-    for person in people:
-        person[:2] += person[SPEED] * line_of(person)
-        j, ahead_m = wedge_of(pose, person[0], person[1], half_span)
-        person[AGE] += 1
-        person[TRUST] -= 0.25 if 1 < j < WEDGES - 2 and scan[RANGE, j] > ahead_m + 0.2 else habits.forget
-    # Every wedge that shows a person says where their middle is. Wedges that agree show the same one.
-    left = np.flatnonzero(scan[IS_PERSON] > 0.5)
-    cos, sin, votes = math.cos(pose[2]), math.sin(pose[2]), np.zeros((WEDGES, 4))
-    for j in left:
-        x, y = point_at(pose, j, scan[RANGE, j], half_span)
-        ahead_m, left_m, c, s = scan[MIDDLE:, j]
-        votes[j, 0], votes[j, 1] = x + cos * ahead_m - sin * left_m, y + sin * ahead_m + cos * left_m
-        votes[j, 2], votes[j, 3] = (cos**2 - sin**2) * c - 2 * sin * cos * s, 2 * sin * cos * c + (cos**2 - sin**2) * s
-    while len(left):
-        nearest = left[scan[RANGE, left].argmin()]
-        same = (
-            np.hypot(votes[left, 0] - votes[nearest, 0], votes[left, 1] - votes[nearest, 1])
-            < 0.2 + 0.08 * scan[RANGE, nearest]
-        )
-        seen, left = votes[left[same]].sum(axis=0) / same.sum(), left[~same]
-        misses = np.hypot(people[:, 0] - seen[0], people[:, 1] - seen[1]) - 0.12 * people[:, AGE]
-        misses += 9 * ((people[:, TRUST] <= 0) | (people[:, AGE] == 0))
-        misses += 0.15 * np.hypot(people[:, 2] - seen[2], people[:, 3] - seen[3])
-        if misses.min() < 0.4:
-            person = people[misses.argmin()]
-            line, share = line_of(person), max(1 / (person[SIGHTINGS] + 1), 0.2)
-            along_m = (seen[0] - person[0]) * line[0] + (seen[1] - person[1]) * line[1]
-            speed = person[SPEED] + max(1 / person[SIGHTINGS], habits.learn) * along_m / person[AGE]
-            person[:2] += habits.follow * (seen[:2] - person[:2])
-            person[2:4] += share * (seen[2:] - person[2:4])
-            person[SPEED] = min(max(speed, -0.14), 0.14) * np.sign((line * line_of(person)).sum())
-        else:
-            person = people[people[:, TRUST].argmin()]
-            person[:4], person[SPEED], person[SIGHTINGS] = seen, 0, 0
-        person[SIGHTINGS], person[AGE], person[TRUST] = person[SIGHTINGS] + 1, 0, 1
-
-
-@kernel
-def line_of(person: Array) -> Array:
-    """The unit vector along which their speed counts."""
-    angle = math.atan2(person[3], person[2]) / 2
-    return np.array([math.cos(angle), math.sin(angle)])

@@ -15,7 +15,6 @@ class Habits(NamedTuple):
     stay: float = 1.0  # of a step spent turning on the spot or waiting
     impatience: float = 0.5  # added to that for each recent step spent so
     own_m: float = 0.1  # an obstacle this near to the goal's outline is part of the goal
-    distrust: float = 8.0  # the cost of ending at something that is e times less likely to be the goal
     person: float = 20.0  # the cost of just touching a person
     person_m: float = 0.18  # their radius
     person_wary_m: float = 0.04
@@ -23,7 +22,9 @@ class Habits(NamedTuple):
     person_fade: float = 0.8  # the share of the cost that is left a step later
     turn_back: float = 0.2  # the share of it for anywhere on their line that they could have reached
     stride_m: float = 0.1  # how far they could go in a step
+    sideways: float = 0.4  # how far they could stray from a line that we are unsure of, as a share of that
     far_person: float = 5.0  # `person` beyond the steps that are searched one by one
     follow: float = 0.8  # the share of a surprise that goes into a person's place
     learn: float = 0.4  # the least share of it that goes into their speed
+    convincing_m: float = 0.2  # once they have come this far, that says as much about their line as their facing does
     forget: float = 0.07  # the trust that a person loses with each step out of view

@@ -8,9 +8,10 @@ import math
 import numpy as np
 
 from labkit.core.arrays import Array
-from labkit.nav.chart import AGE, SIGHTINGS, SPEED, TRUST, Chart, line_of, was_seen
+from labkit.nav.chart import STAYED, Chart, was_seen
 from labkit.nav.habits import Habits
 from labkit.nav.motion import STEP_M, STOP, TURNS_RAD
+from labkit.nav.tracking import AGE, FIRST, LINE, SIGHTINGS, SPEED, TRUST, line_of
 from labkit.world.raster import kernel
 
 CELL_M = 0.08
@@ -20,7 +21,8 @@ DEPTH, BEAM = 3, 3  # steps that are searched one by one, and routes that are ke
 MOVES_RAD = np.array([*TURNS_RAD[:STOP], math.radians(45), math.radians(-45), 0])
 GAP_M = 0.055  # a route ends with this gap between the robot and the goal
 LEAST_STEP_M = 0.05
-NEVER = 200.0  # the cost of no route
+DISTRUST = 16.0  # the cost of ending at something that is e times less likely to be the goal
+NEVER = 500.0  # the cost of no route
 Grid = tuple[Array, float, float]  # costs by x and y, and the first cell's place
 
 
@@ -34,7 +36,7 @@ def danger(gap_m: float, wary_m: float) -> float:
 def person_danger(people: Array, x: float, y: float, t: float, radius_m: float, habits: Habits) -> float:
     """The `danger` of being at a place `t` steps from now: where each person is headed, and anywhere they could be.
 
-    people: as on the chart, but each with `line_of` in place of their facing.
+    people: as on the chart, but each with `line_of` as their line, and how unsure that is (0 to 1) at FIRST.
     """
     total = 0.0
     for k in range(len(people)):
@@ -43,7 +45,8 @@ def person_danger(people: Array, x: float, y: float, t: float, radius_m: float, 
         wary_m, reach_m = habits.person_wary_m * (1 + habits.person_spread * (t + age)), radius_m + habits.person_m
         headed = danger(math.sqrt((along_m - t * people[k, SPEED]) ** 2 + aside_m**2) - reach_m, wary_m)
         beyond_m = max(abs(along_m + age * people[k, SPEED]) - habits.stride_m * (t + age), 0.0)
-        could = danger(math.sqrt(beyond_m**2 + aside_m**2) - reach_m, habits.person_wary_m)
+        off_m = max(abs(aside_m) - habits.sideways * people[k, FIRST] * habits.stride_m * (t + age), 0.0)
+        could = danger(math.sqrt(beyond_m**2 + off_m**2) - reach_m, habits.person_wary_m)
         total += people[k, TRUST] * (headed + (habits.turn_back + 0.5 / people[k, SIGHTINGS] ** 2) * could)
     return total * habits.person_fade**t if total else 0.0
 
@@ -53,14 +56,14 @@ def landmarks(chart: Chart, habits: Habits) -> tuple[Array, Array]:
     """Obstacles (x, y, margin) and targets (x, y, the cost of ending there). What is the goal is no obstacle."""
     best = chart.goal[:, 2].max()
     targets = chart.goal[chart.goal[:, 2] > 0.1 * best]
-    targets[:, 2] = habits.distrust * np.log(best / targets[:, 2])
+    targets[:, 2] = DISTRUST * np.log(best / targets[:, 2])
     points = chart.obstacles.reshape(-1, 4)
     points = points[points[:, 3] > 0]
     for k in range(len(points)):
         points[k, 2] = min(habits.doubt * points[k, 2], 0.06)
         for j in range(len(targets)):
             if (points[k, 0] - targets[j, 0]) ** 2 + (points[k, 1] - targets[j, 1]) ** 2 < habits.own_m**2:
-                points[k, 3] *= targets[j, 2] > habits.distrust
+                points[k, 3] *= targets[j, 2] > DISTRUST
     return points[points[:, 3] > 0], targets
 
 
@@ -159,7 +162,8 @@ def search(chart: Chart, radius_m: float, half_span: float, habits: Habits) -> A
     points, targets = landmarks(chart, habits)
     pose, people = chart.poses[0].astype(np.float64), chart.people[chart.people[:, TRUST] > 0]
     for person in people:
-        person[2:4] = line_of(person)
+        person[FIRST] = max(1 - math.hypot(person[LINE], person[LINE + 1]), 0.0)
+        person[LINE:SPEED] = line_of(person)
     found = np.zeros((len(MOVES_RAD), 6))
     found[:, 0] = NEVER
     if not len(targets):
@@ -167,13 +171,14 @@ def search(chart: Chart, radius_m: float, half_span: float, habits: Habits) -> A
     grid, near_m = cost_to_go(pose, points, targets, people, radius_m, habits), DEPTH * STEP_M + 0.4
     points = points[np.hypot(points[:, 0] - pose[0], points[:, 1] - pose[1]) < near_m]
     targets = targets[np.hypot(targets[:, 0] - pose[0], targets[:, 1] - pose[1]) < near_m]
-    staying = habits.stay + habits.impatience * chart.notes[2]
-    for first in range(len(MOVES_RAD)):
+    staying = habits.stay + habits.impatience * chart.notes[STAYED]
+    moves = len(MOVES_RAD) - (len(people) == 0)  # with nobody about, waiting is of no use
+    for first in range(moves):
         routes = [(0.0, pose[0], pose[1], pose[2], 0.0)]  # the whole cost foreseen, the pose, the cost so far
         for t in range(DEPTH):
             longer = []
             for _, x, y, before, paid in routes:
-                for move in range(first, first + 1) if t == 0 else range(len(MOVES_RAD) - (len(people) == 0)):
+                for move in range(first, first + 1) if t == 0 else range(moves):
                     heading, cost = before + MOVES_RAD[move], paid + habits.turn * abs(MOVES_RAD[move])
                     cos, sin, went_m, ending, clear_m, unseen = (
                         math.cos(heading),

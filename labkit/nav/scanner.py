@@ -104,7 +104,7 @@ def scan_loss(logits: Tensor, scans: Tensor) -> Tensor:
     goal = (surprise(goal_ranges, scans[:, GOAL_RANGE]) * scans[:, HAS_GOAL]).mean()
     misses = person - scans[:, MIDDLE:] / person.new_tensor(PERSON_UNITS)[:, None]
     people = (F.smooth_l1_loss(misses, 0 * misses, reduction="none", beta=0.3).sum(dim=1) * scans[:, IS_PERSON]).mean()
-    return near + goal + 4 * people + 8 * F.binary_cross_entropy_with_logits(chances, scans[:, IS_GOAL : HAS_GOAL + 1])
+    return near + goal + 10 * people + 8 * F.binary_cross_entropy_with_logits(chances, scans[:, IS_GOAL : HAS_GOAL + 1])
 
 
 def read_scans(logits: Tensor) -> Tensor:

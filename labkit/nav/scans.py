@@ -78,13 +78,20 @@ def _draw_edge(nearest: Array, ax: float, ay: float, bx: float, by: float, half_
 
 
 def spoiled(scans: Array, rng: Generator) -> Array:
-    """True scans with errors like the Scan Net's."""
-    scans, (robots, _, wedges) = scans.copy(), scans.shape
-    for row in (RANGE, GOAL_RANGE):
-        spread = 0.03 + 0.01 * scans[:, row] + 0.012 / scans[:, row]
-        errors = 0.7 * rng.standard_normal((robots, 1)) + 0.7 * rng.standard_t(4, (robots, wedges))
-        scans[:, row] *= np.exp(spread * errors)
-    scans[:, MIDDLE:FACING] += rng.normal(0, 0.03, (robots, 2, 1))
-    scans[:, FACING:] += rng.normal(0, 0.3, (robots, 2, 1))
-    scans[:, DOUBT] = 0.015 + 0.03 * scans[:, RANGE]
+    """True scans with errors like the Scan Net's: blurred edges, and distances that are worst very near and far off."""
+    robots, wedges = len(scans), np.arange(WEDGES)
+    beside = (wedges + rng.choice((-1, 0, 1), (robots, 1, WEDGES), p=(0.3, 0.4, 0.3))).clip(0, WEDGES - 1)
+    neighbours = np.take_along_axis(scans, beside, axis=2)
+    # At an edge, the nearer side spills over more often than the farther one.
+    spills = (neighbours[:, RANGE] < 0.8 * scans[:, RANGE]) | (rng.random((robots, WEDGES)) < 0.15)
+    scans = np.where(spills[:, None], neighbours, scans)
+    shared = rng.standard_normal((robots, 1))
+    for row, times in ((RANGE, 1.0), (GOAL_RANGE, 1.4)):
+        spread = times * (0.012 * scans[:, row] + 0.03 / scans[:, row].clip(0.2))
+        scans[:, row] *= np.exp(spread * (shared - 0.4 + 0.6 * rng.standard_t(4, (robots, WEDGES)).clip(-6, 6)))
+    scans[:, HAS_GOAL] *= rng.random((robots, 1)) > 0.1
+    scans[:, IS_PERSON] *= rng.random((robots, WEDGES)) > 0.08
+    scans[:, MIDDLE:FACING] += rng.normal(0, 0.04, (robots, 2, 1))
+    scans[:, FACING:] = 0.5 * scans[:, FACING:] + rng.normal(0, 0.35, (robots, 2, 1))
+    scans[:, DOUBT] = 0.035 + 0.045 * scans[:, RANGE] ** 1.5
     return scans

@@ -10,12 +10,13 @@ from torch import Tensor, nn
 from labkit.core.arrays import Array
 from labkit.core.errors import LabError
 from labkit.core.weights import save_weights
-from labkit.nav.chart import Chart, advance, blank, note_goal, note_obstacles, note_people
+from labkit.nav.chart import Chart, advance, blank, note_obstacles
 from labkit.nav.decision import Decision, Memory
 from labkit.nav.habits import Habits
 from labkit.nav.motion import ACTIONS, STOP
 from labkit.nav.routes import MOVES_RAD, search
 from labkit.nav.scans import SCAN_ROWS, WEDGES
+from labkit.nav.tracking import note_goal, note_people
 from labkit.world.raster import kernel
 
 

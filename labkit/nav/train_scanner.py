@@ -17,6 +17,7 @@ from labkit.core.parallel import fan_out, seeded
 from labkit.core.training import fit, rounds
 from labkit.nav.scan_views import room_views
 from labkit.nav.scanner import ScanNet, scan_loss
+from labkit.nav.scans import IS_PERSON
 from labkit.vision.perception import Perception
 from labkit.vision.train_collision import QUANTUM
 
@@ -53,13 +54,15 @@ def by_shape(rooms: Sequence[list[Array]], device: torch.device) -> list[list[Te
 
 
 def views_loss(net: ScanNet, groups: Sequence[list[Tensor]], batch: int, seed: int) -> Callable[[int], Tensor]:
-    sizes = np.array([len(group[0]) for group in groups])
+    """People are rare and hard to read, so a frame that shows one is drawn three times as often."""
+    odds = [1.0 + 2 * group[3][:, IS_PERSON].amax(dim=1).double().cpu().numpy() for group in groups]
+    sizes = np.array([each.sum() for each in odds])
 
     def loss_at(step: int) -> Tensor:
         rng = seeded("scan batch", seed, step)
-        group = groups[rng.choice(len(groups), p=sizes / sizes.sum())]
-        picks = torch.as_tensor(rng.integers(len(group[0]), size=batch), device=device_of(net))
-        cells, pixels, hints, scans, maps = (column[picks] for column in group)
+        k = rng.choice(len(groups), p=sizes / sizes.sum())
+        picks = torch.as_tensor(rng.choice(len(odds[k]), batch, p=odds[k] / sizes[k]), device=device_of(net))
+        cells, pixels, hints, scans, maps = (column[picks] for column in groups[k])
         with fast_arithmetic(picks.device.type):
             logits, found = net(QUANTUM * cells, pixels, hints.float())
         depth = (found[:, 0] - maps[:, 0]).abs().mean()

@@ -5,11 +5,12 @@ from matplotlib.patches import Circle
 
 from labkit.core.figures import BLUE, ORANGE, RED, Picture
 from labkit.nav.arena import Arena
-from labkit.nav.chart import SPEED, TRUST, Chart, line_of
+from labkit.nav.chart import Chart
 from labkit.nav.decision import Memory
 from labkit.nav.episodes import Episode, decide
 from labkit.nav.scans import HAS_GOAL, IS_GOAL, IS_PERSON, RANGE, WEDGES
 from labkit.nav.scout import Scout
+from labkit.nav.tracking import SPEED, TRUST, line_of
 from labkit.widgets.drawing import VIEW_PX, camera_frames, draw_path, draw_robot, draw_room
 from labkit.world.shapes import rotation
 

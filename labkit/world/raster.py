@@ -9,6 +9,7 @@ camera too, so nothing needs clipping.
 import math
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,14 +28,19 @@ BATCH = 256  # runs are filled this many at a time: one long loop is faster than
 MOST_RUNS = BATCH + 2 * MAX_SIDE_PX + LANES
 NEAR_M, FAR_M = 1e-3, 50.0
 SLACK_PX = 1e-6  # so that rounding leaves no crack between neighbours
-_SHARED = [Path(__file__).with_name(name) for name in ("raster.py", "samples.py", "shading.py")]
-_SHARED_CODE = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED))
+
+
+@cache
+def _kernel_code(folder: Path) -> bytes:
+    """The text of every file in a folder that holds kernels."""
+    return b"".join(text for path in sorted(folder.glob("*.py")) if b"@kernel" in (text := path.read_bytes()))
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function on first use, and keep the machine code on disk."""
-    # Numba notices changes to a kernel's own file only. The cache is filed by name, so name the shared code too.
-    function.__qualname__ += f"_{_SHARED_CODE:x}"
+    # Numba notices changes to a kernel's own file only. The cache is filed by name, so name all that it may call.
+    folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
+    function.__qualname__ += f"_{zlib.crc32(b''.join(map(_kernel_code, folders))):x}"
     return njit(function, cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
