@@ -14,7 +14,7 @@ from labkit.core import weights
 from labkit.core.paths import resource
 
 DOORS = {  # class -> (a shipped file, the command that takes one)
-    "Navigator": ("nav-lab", "eval nav --episodes 1 --policy"),
+    "Navigator": ("nav-flow", "eval nav --episodes 1 --policy"),
     "ArmController": ("arm-lab", "eval arm --trials 1 --model"),
     "Perception": ("collision", "eval perception --rooms 1 --weights"),
 }
@@ -35,7 +35,7 @@ def test_tied_empty_and_half_precision_tensors_are_stored(tmp_path):
 
 def wrong_files(shipped):
     """Write wrong versions of a shipped file into the current folder; return the words that each should get."""
-    kind = {"nav-lab": "nav", "arm-lab": "arm", "collision": "perception"}[shipped]
+    kind = {"nav-flow": "nav", "arm-lab": "arm", "collision": "perception"}[shipped]
     tensors, settings = weights.load_weights(resource("data", f"{shipped}.safetensors"), kind)
     weights.save_weights("whole", tensors, kind, settings)
     whole = Path("whole").read_bytes()

@@ -1,8 +1,10 @@
 """`labkit doctor`: try each thing that the lessons need, so that nothing is left to fetch or compile in class."""
 
+import io
 import platform
 import time
 from collections.abc import Callable
+from contextlib import redirect_stderr
 from importlib import import_module
 from pathlib import Path
 
@@ -36,9 +38,12 @@ def renderer() -> str:
 
 def navigation() -> str:
     from labkit.nav.evaluation import evaluate, named_policy
+    from labkit.nav.policy import DESIGNS, QPolicy
     from labkit.nav.scenarios import benchmark
 
-    (episode,) = evaluate(named_policy("lab"), benchmark("dev", episodes=1), eyes=None)
+    scenarios = benchmark("dev-moving", episodes=1)
+    evaluate(QPolicy(DESIGNS["reckoning"]), scenarios, eyes=None)  # the policy that students train has its own kernels
+    (episode,) = evaluate(named_policy("lab"), scenarios, eyes=None)
     return f"compiled, and drove {len(episode.actions)} steps"
 
 
@@ -83,7 +88,9 @@ def examine(save_to: Path | None = None) -> int:
     for name, check in checks.items():
         started = time.monotonic()
         try:
-            print(f"ok      {name}: {check()} ({time.monotonic() - started:.0f} s)", flush=True)
+            with redirect_stderr(io.StringIO()):  # progress bars would break up the report
+                found = check()
+            print(f"ok      {name}: {found} ({time.monotonic() - started:.0f} s)", flush=True)
         except Exception as error:  # a broken install can fail in any way, and the report must go on
             reason = error if isinstance(error, LabError) else f"{type(error).__name__}: {error}"
             print(f"FAILED  {name}: {reason}", flush=True)
