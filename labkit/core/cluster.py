@@ -83,7 +83,7 @@ def _connect(address: str) -> Any:
         get_address_host_port(address)
     except ValueError:
         raise LabError(f"{address!r} is not a scheduler's address, which looks like tcp://127.0.0.1:8786.") from None
-    if address.startswith("tls://") and not Security().tls_client_cert:
+    if address.startswith("tls://") and not Security().get_tls_config_for_role("client")["cert"]:
         raise LabError(f"{address} needs a certificate: set distributed.comm.tls in Dask's configuration.")
     try:
         return Client(address, timeout=CONNECT_S, set_as_default=False)
