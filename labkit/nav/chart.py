@@ -10,12 +10,12 @@ import numpy as np
 
 from labkit.core.arrays import Array
 from labkit.nav.motion import ACTIONS
-from labkit.nav.scans import DOUBT, IS_PERSON, RANGE, WEDGES
+from labkit.nav.scans import DOUBT, GOAL_RANGE, HAS_GOAL, IS_PERSON, RANGE, WEDGES
 from labkit.world.raster import kernel
 
 FRAMES = 16  # how long an obstacle is remembered
 GOAL_POINTS = 48
-PEOPLE = 4
+PEOPLE, GUESSES = 4, 192
 FRAMES_SO_FAR, FRAMES_UNSEEN, STAYED = range(3)  # the notes
 REACH_M = 4.0  # farther readings are too rough to keep
 START_CLEAR_M = 0.4  # taken to be free around the start, which the camera cannot show
@@ -28,13 +28,23 @@ class Chart(NamedTuple):
     ranges: Array  # (FRAMES, WEDGES) how far the floor was free
     obstacles: Array  # (FRAMES, WEDGES, 4) x, y, doubt in metres, and trust: 0 for no point
     goal: Array  # (GOAL_POINTS, 3) x, y and trust, along the goal's outline
-    people: Array  # (PEOPLE, 10) as `tracking` lays them out
+    people: Array  # (PEOPLE, GUESSES, 4) x, y and a velocity in metres a step: see `crowd`
+    trust: Array  # (PEOPLE,) the chance that each of them is about; 0 for nobody
     moves: Array  # (ACTIONS, 2) the turn and distance that each action was last offered with
     notes: Array  # (3,) frames so far, frames since the goal showed, and how many recent steps were spent staying
 
 
 def blank(robots: int) -> Chart:
-    shapes = (FRAMES, 3), (FRAMES, WEDGES), (FRAMES, WEDGES, 4), (GOAL_POINTS, 3), (PEOPLE, 10), (ACTIONS, 2), (3,)
+    shapes = (
+        (FRAMES, 3),
+        (FRAMES, WEDGES),
+        (FRAMES, WEDGES, 4),
+        (GOAL_POINTS, 3),
+        (PEOPLE, GUESSES, 4),
+        (PEOPLE,),
+        (ACTIONS, 2),
+        (3,),
+    )
     return Chart(*(np.zeros((robots, *shape), np.float32) for shape in shapes))
 
 
@@ -100,3 +110,37 @@ def note_obstacles(chart: Chart, scan: Array, half_span: float, blind_m: float) 
         elif beyond_m > 0 and ahead_m > blind_m:  # nearer than that, low things are under the picture
             hidden = scan[RANGE, max(j - 1, 0) : j + 2].min() < ahead_m + 0.1
             old[3] -= 0.25 if hidden else 0.5
+
+
+@kernel
+def note_goal(chart: Chart, scan: Array, half_span: float) -> None:
+    """Trust what looks like the goal if it is where the goal was. Doubt old points that should show and do not."""
+    pose, goal = chart.poses[0], chart.goal
+    fresh, best = np.zeros((WEDGES, 3), np.float32), goal[:, 2].max()
+    for j in np.flatnonzero(scan[HAS_GOAL] > max(0.6 * scan[HAS_GOAL].max(), 0.1 if best > 0 else 0.01)):
+        range_m, drift_m = scan[GOAL_RANGE, j], 0.015 * chart.notes[FRAMES_UNSEEN]
+        x, y = point_at(pose, j, range_m, half_span)
+        bearing, fits = math.atan2(y - pose[1], x - pose[0]), 0.0 if best > 0 else 1.0
+        for old_x, old_y, trust in goal:
+            # A scan is far surer of direction than of distance.
+            along = ((x - old_x) * math.cos(bearing) + (y - old_y) * math.sin(bearing)) / (
+                0.13 + 0.7 * range_m + drift_m
+            )
+            aside = ((y - old_y) * math.cos(bearing) - (x - old_x) * math.sin(bearing)) / (
+                0.18 + 0.28 * range_m + drift_m
+            )
+            fits = max(fits, trust / max(best, 0.1) * math.exp(-((along**2 + aside**2) ** 0.8)))
+        fresh[j, 0], fresh[j, 1], fresh[j, 2] = x, y, min(1.0, fits + 0.012) * scan[HAS_GOAL, j] ** 2.5
+    found = fresh[:, 2].max() > 0.3
+    for old in goal:
+        j, ahead_m = wedge_of(pose, old[0], old[1], half_span)
+        old[2] *= 0.975
+        if j >= 0 and fresh[j, 2] > 0.67 * old[2]:
+            old[2] = 0
+        elif j >= 0 and scan[RANGE, j] > 0.8 * ahead_m - 0.1:
+            old[2] *= 0.33 if found else 0.55
+    for point in fresh:
+        weakest = goal[:, 2].argmin()
+        if point[2] > goal[weakest, 2]:
+            goal[weakest] = point
+    chart.notes[FRAMES_UNSEEN] *= not found

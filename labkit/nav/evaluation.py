@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from labkit.core.parallel import fan_out
 from labkit.nav.arena import Arena
 from labkit.nav.baselines import matching, random_policy
 from labkit.nav.decision import Policy
-from labkit.nav.episodes import Episode, run_episodes
+from labkit.nav.episodes import Episode, reads_scans, run_episodes
 from labkit.nav.glance import Glances
 from labkit.nav.policy import SHIPPED, load_policy
 from labkit.nav.scanner import ScanNet
@@ -42,21 +41,22 @@ def evaluate(
     eyes: Perception | None,
     scanner: ScanNet | None = None,
     renderer: str = "fast",
+    keep_maps: bool = True,
 ) -> list[Episode]:
-    """An episode in each scenario, seen through `eyes`; with None, on perfect maps and scans from geometry."""
+    """An episode in each scenario, seen through `eyes`; with None, on perfect maps and scans from geometry.
+
+    keep_maps: False spares a policy that reads scans the making of score maps, which only widgets would show.
+    """
+
+    def drive(group: Sequence[Scenario]) -> list[Episode]:
+        arena, maps = Arena(group), keep_maps or not reads_scans(policy)
+        senses = GeometrySenses(arena) if eyes is None else PixelSenses(arena, eyes, scanner, renderer, maps)
+        return run_episodes(policy, arena, senses)
+
     size = AT_ONCE if renderer == "fast" else 1  # the other renderers hold one room at a time
     groups = [scenarios[first : first + size] for first in range(0, len(scenarios), size)]
     apart = bool(CLIENT.get()) or renderer != "fast" or (eyes is not None and len(groups) > 8)  # worth a process each
-    driven = fan_out(partial(_drive, policy, eyes, scanner, renderer), groups, apart, "driving")
-    return [episode for group in driven for episode in group]
-
-
-def _drive(
-    policy: Policy, eyes: Perception | None, scanner: ScanNet | None, renderer: str, scenarios: Sequence[Scenario]
-) -> list[Episode]:
-    arena = Arena(scenarios)
-    senses = GeometrySenses(arena) if eyes is None else PixelSenses(arena, eyes, scanner, renderer)
-    return run_episodes(policy, arena, senses)
+    return [episode for driven in fan_out(drive, groups, apart, "driving") for episode in driven]
 
 
 def starts_half_hidden(scenario: Scenario) -> bool:

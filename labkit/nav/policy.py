@@ -27,8 +27,8 @@ class Design:
 
 
 DESIGNS = {
-    "flow": Design("convlstm", flow=True, width=32),
-    "recurrent": Design("convlstm", width=32),
+    "flow": Design("convlstm", flow=True),
+    "recurrent": Design("convlstm"),
     "reactive": Design("none"),
     "reckoning": Design("reckoning", graded=True, width=256),
 }

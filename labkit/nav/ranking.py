@@ -79,7 +79,7 @@ def rank(folder: Path, seed: int, episodes: int) -> list[Entry]:
     scenarios, eyes = benchmark("moving", seed, episodes), Perception.pretrained()
     for name, policy in tqdm(policies.items(), "ranking", unit="policy", leave=False, delay=2):
         twins = [other for other in known if other != name and name != OURS and alike(policy, known[other])]
-        entries.append(entry_for(name, evaluate(policy, scenarios, eyes), twins))
+        entries.append(entry_for(name, evaluate(policy, scenarios, eyes, keep_maps=False), twins))
     return sorted(entries, key=lambda entry: (not entry.arrived, -sum(entry.arrived), entry.crashed, entry.name))
 
 

@@ -60,7 +60,8 @@ class Trial:
             drive = partial(drive_alone, Navigator(policy, eyes, scanner=scanner))
             scores, rates = unrefereed_scores(fan_out(drive, scenarios, len(scenarios) > 100, "driving"))
         else:
-            episodes = evaluate(policy, scenarios, eyes, scanner, "pathtraced" if self.how == "path-traced" else "fast")
+            renderer = "pathtraced" if self.how == "path-traced" else "fast"
+            episodes = evaluate(policy, scenarios, eyes, scanner, renderer, keep_maps=False)
             scores, rates = refereed_scores(episodes)
 
         name = Path(self.policy).name

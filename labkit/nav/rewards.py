@@ -7,6 +7,7 @@ from labkit.nav.arena import Arena, Outcome
 
 SAFE_M = 0.3
 DISCOUNT = 0.9
+IDLE_FINE = 10.0
 # The paper's rewards are positive at every step, so a robot could earn them for ever by standing near the goal.
 # Arriving is therefore worth this reward at every later step, which is more than the 2 that a step can bring.
 ARRIVED_REWARD = 4.0
@@ -38,9 +39,12 @@ def step_reward(arena: Arena, which: Array, outcome: Outcome) -> Array:
     return (outcome.moved & ~outcome.crashed) * (keeping_clear + progress)
 
 
-def careful_reward(arena: Arena, which: Array, outcome: Outcome, crash: float = 30.0, idle: float = 8.0) -> Array:
-    """`step_reward` with fines. Without them, saving one step is worth a one-in-ten chance of a crash."""
-    return step_reward(arena, which, outcome) - crash * outcome.crashed - idle * ~outcome.moved
+def restless_reward(arena: Arena, which: Array, outcome: Outcome) -> Array:
+    """`step_reward` with a fine for standing still.
+
+    On spoiled maps, waiting buys a second look with new errors. A camera shows the same frame again, for ever.
+    """
+    return step_reward(arena, which, outcome) - IDLE_FINE * ~outcome.moved
 
 
 def discounted_return(rewards: Array, steps: Array, final_value: Array, discount: float) -> Array:

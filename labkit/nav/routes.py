@@ -9,9 +9,9 @@ import numpy as np
 
 from labkit.core.arrays import Array
 from labkit.nav.chart import STAYED, Chart, was_seen
+from labkit.nav.crowd import HORIZON, chance_of_meeting, foresee
 from labkit.nav.habits import Habits
 from labkit.nav.motion import STEP_M, STOP, TURNS_RAD
-from labkit.nav.tracking import AGE, FIRST, LINE, SIGHTINGS, SPEED, TRUST, line_of
 from labkit.world.raster import kernel
 
 CELL_M = 0.08
@@ -30,25 +30,6 @@ Grid = tuple[Array, float, float]  # costs by x and y, and the first cell's plac
 def danger(gap_m: float, wary_m: float) -> float:
     """1 for touching, and falling quickly as the gap opens."""
     return 0.0 if gap_m > 8 * wary_m else math.exp(-gap_m / wary_m) if gap_m > 0 else 1 - gap_m / wary_m
-
-
-@kernel
-def person_danger(people: Array, x: float, y: float, t: float, radius_m: float, habits: Habits) -> float:
-    """The `danger` of being at a place `t` steps from now: where each person is headed, and anywhere they could be.
-
-    people: as on the chart, but each with `line_of` as their line, and how unsure that is (0 to 1) at FIRST.
-    """
-    total = 0.0
-    for k in range(len(people)):
-        dx, dy, cos, sin = x - people[k, 0], y - people[k, 1], people[k, 2], people[k, 3]
-        along_m, aside_m, age = cos * dx + sin * dy, cos * dy - sin * dx, people[k, AGE]
-        wary_m, reach_m = habits.person_wary_m * (1 + habits.person_spread * (t + age)), radius_m + habits.person_m
-        headed = danger(math.sqrt((along_m - t * people[k, SPEED]) ** 2 + aside_m**2) - reach_m, wary_m)
-        beyond_m = max(abs(along_m + age * people[k, SPEED]) - habits.stride_m * (t + age), 0.0)
-        off_m = max(abs(aside_m) - habits.sideways * people[k, FIRST] * habits.stride_m * (t + age), 0.0)
-        could = danger(math.sqrt(beyond_m**2 + off_m**2) - reach_m, habits.person_wary_m)
-        total += people[k, TRUST] * (headed + (habits.turn_back + 0.5 / people[k, SIGHTINGS] ** 2) * could)
-    return total * habits.person_fade**t if total else 0.0
 
 
 @kernel
@@ -83,20 +64,22 @@ def nearest_on_grid(grid: Grid, marks: Array, reach_m: float, extra: float) -> A
 
 
 @kernel
-def cost_to_go(pose: Array, points: Array, targets: Array, people: Array, radius_m: float, habits: Habits) -> Grid:
+def cost_to_go(pose: Array, points: Array, targets: Array, future: Array, radius_m: float, habits: Habits) -> Grid:
     """The least cost from each cell to a target, for a robot that could slide any way."""
     x0, y0 = [(min(pose[k], targets[:, k].min()) - MARGIN_M) // CELL_M * CELL_M for k in range(2)]
     nx, ny = [int((max(pose[k], targets[:, k].max()) + MARGIN_M - (x0, y0)[k]) / CELL_M) for k in range(2)]
-    togo = np.full((nx, ny), NEVER)
+    togo, fades = np.full((nx, ny), NEVER), habits.person_fade ** np.arange(HORIZON + 1.0)
     ends = nearest_on_grid((togo, x0, y0), targets, radius_m, STEP_M)
     costs = nearest_on_grid((togo, x0, y0), points, radius_m + 0.15, 0.0)
     for i in range(1, nx - 1):
         for j in range(1, ny - 1):
             cost = 1 + habits.far_contact * danger(costs[i, j] - radius_m, habits.far_wary_m)
-            if len(people):
+            if future.shape[2]:
                 x, y = x0 + i * CELL_M, y0 + j * CELL_M
-                t = math.hypot(x - pose[0], y - pose[1]) / STEP_M  # the soonest that the robot could be there
-                cost += habits.far_person * person_danger(people, x, y, t, radius_m, habits)
+                t = round(math.hypot(x - pose[0], y - pose[1]) / STEP_M)  # the soonest that the robot could be there
+                cost += (
+                    habits.far_person * fades[min(t, HORIZON)] * chance_of_meeting(future, x, y, t, radius_m, habits)
+                )
             costs[i, j] = cost * CELL_M / STEP_M
             togo[i, j] = (ends[i, j] - radius_m - GAP_M) / STEP_M if ends[i, j] < 9 else NEVER
     # Fast sweeping: a cell's cost follows from its cheaper neighbours along x and y, like a spreading wave.
@@ -160,19 +143,16 @@ def search(chart: Chart, radius_m: float, half_span: float, habits: Habits) -> A
     """(moves, 6). For each first move: its best route's cost; then its own length, clearance, danger from people,
     unseen share and cost to go."""
     points, targets = landmarks(chart, habits)
-    pose, people = chart.poses[0].astype(np.float64), chart.people[chart.people[:, TRUST] > 0]
-    for person in people:
-        person[FIRST] = max(1 - math.hypot(person[LINE], person[LINE + 1]), 0.0)
-        person[LINE:SPEED] = line_of(person)
+    pose, future = chart.poses[0].astype(np.float64), foresee(chart, habits)
     found = np.zeros((len(MOVES_RAD), 6))
     found[:, 0] = NEVER
     if not len(targets):
         return found
-    grid, near_m = cost_to_go(pose, points, targets, people, radius_m, habits), DEPTH * STEP_M + 0.4
+    grid, near_m = cost_to_go(pose, points, targets, future, radius_m, habits), DEPTH * STEP_M + 0.4
     points = points[np.hypot(points[:, 0] - pose[0], points[:, 1] - pose[1]) < near_m]
     targets = targets[np.hypot(targets[:, 0] - pose[0], targets[:, 1] - pose[1]) < near_m]
     staying = habits.stay + habits.impatience * chart.notes[STAYED]
-    moves = len(MOVES_RAD) - (len(people) == 0)  # with nobody about, waiting is of no use
+    moves = len(MOVES_RAD) - (future.shape[2] == 0)  # with nobody about, waiting is of no use
     for first in range(moves):
         routes = [(0.0, pose[0], pose[1], pose[2], 0.0)]  # the whole cost foreseen, the pose, the cost so far
         for t in range(DEPTH):
@@ -194,7 +174,7 @@ def search(chart: Chart, radius_m: float, half_span: float, habits: Habits) -> A
                     x1, y1 = x + went_m * cos, y + went_m * sin
                     if move < STOP and t == 0:
                         unseen = unseen_share(chart, x1, y1, heading, radius_m, half_span)
-                    crowd = person_danger(people, x1, y1, t + 1.0, radius_m, habits)
+                    crowd = chance_of_meeting(future, x1, y1, t + 1, radius_m, habits) * habits.person_fade**t
                     cost += (1 if move < STOP else staying) + habits.unseen * unseen + habits.person * crowd
                     cost += habits.contact * danger(clear_m - radius_m, habits.wary_m)
                     here, ahead = look_up(grid, x1, y1), look_up(grid, x1 + 0.1 * cos, y1 + 0.1 * sin)

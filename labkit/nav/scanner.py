@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -146,9 +147,12 @@ def scan_frames(
     if eyes.backbone.name != DEFAULT:
         raise LabError(f"The lab policy's Scan Net needs the {DEFAULT} backbone. The other policies take any.")
     net, scans = net or load_scanner(), []
-    for frame, goal, camera in zip(features, goals, cameras, strict=True):
-        hints = clues(eyes, frame, goal, camera)
+    inputs = [
+        (f.cells, torch.tensor(f.small), clues(eyes, f, goal, camera))
+        for f, goal, camera in zip(features, goals, cameras, strict=True)
+    ]
+    for _, alike in groupby(inputs, key=lambda each: each[0].shape):
         with fast_arithmetic():
-            logits, _ = net(frame.cells[None], torch.tensor(frame.small)[None], hints[None])
-        scans.append(read_scans(logits)[0].numpy())
-    return np.array(scans)
+            logits, _ = net(*map(torch.stack, zip(*alike, strict=True)))
+        scans.append(read_scans(logits).numpy())
+    return np.concatenate(scans)

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from labkit.core.arrays import Array
 from labkit.core.errors import LabError
 from labkit.core.weights import save_weights
-from labkit.nav.chart import Chart, advance, blank, note_obstacles
+from labkit.nav.chart import FRAMES_SO_FAR, Chart, advance, blank, note_goal, note_obstacles
+from labkit.nav.crowd import note_people
 from labkit.nav.decision import Decision, Memory
 from labkit.nav.habits import Habits
 from labkit.nav.motion import ACTIONS, STOP
 from labkit.nav.routes import MOVES_RAD, search
 from labkit.nav.scans import SCAN_ROWS, WEDGES
-from labkit.nav.tracking import note_goal, note_people
 from labkit.world.raster import kernel
 
 
@@ -25,12 +25,13 @@ def survey(charts: Chart, scans: Array, last_action: Array, robots: Array, habit
     """Bring each robot's chart up to date and plan: `search`'s rows for each action, and the distance to the goal."""
     found, goal_m = np.empty((len(robots), ACTIONS, 6), np.float32), np.full(len(robots), np.inf, np.float32)
     for n, action in enumerate(last_action):
-        poses, ranges, obstacles, goal, people, offered, notes = charts
-        chart = Chart(poses[n], ranges[n], obstacles[n], goal[n], people[n], offered[n], notes[n])
+        poses, ranges, obstacles, goal, people, trusts, offered, notes = charts
+        chart = Chart(poses[n], ranges[n], obstacles[n], goal[n], people[n], trusts[n], offered[n], notes[n])
         hfov_deg, height_m, pitch_deg, radius_m = robots[n]
         half_span = math.tan(math.radians(hfov_deg) / 2)
         blind_m = height_m / math.tan(max(math.atan(0.75 * half_span) + math.radians(pitch_deg), 0.01))
         advance(chart, chart.moves[action, 0], chart.moves[action, 1])
+        np.random.seed(int(chart.notes[FRAMES_SO_FAR]))  # noqa: NPY002 (Numba's own generator, not NumPy's)
         note_obstacles(chart, scans[n], half_span, blind_m)
         note_goal(chart, scans[n], half_span)
         note_people(chart, scans[n], half_span, habits)

@@ -1,10 +1,7 @@
 """What a policy sees: a few coarse maps, made by the networks from pixels or, for training, from geometry."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -12,19 +9,17 @@ from numpy.random import Generator
 from torch.nn.functional import adaptive_avg_pool2d, adaptive_max_pool2d
 
 from labkit.core.arrays import Array
-from labkit.core.parallel import fan_out
 from labkit.nav.arena import Arena
 from labkit.nav.footprints import TARGET
 from labkit.nav.glance import Glances, robot_from_world
 from labkit.nav.scanner import ScanNet, scan_frames
 from labkit.nav.scans import spoiled, true_scans
+from labkit.vision.backbone import Features
 from labkit.vision.labels import near_obstacle, obstacle_nearness
+from labkit.vision.perception import Goal, Maps, Perception
 from labkit.world.camera import flow_between
 from labkit.world.render import render
 from labkit.world.rooms import FLOOR, WALLS
-
-if TYPE_CHECKING:
-    from labkit.vision.perception import Maps, Perception
 
 ROWS, COLUMNS = 6, 12
 COLLISION, OBSTACLE, GOAL, FLOW_X, FLOW_Y = range(5)  # the channels
@@ -56,15 +51,30 @@ def observe(maps: Sequence[Maps], flows: Sequence[Array | None]) -> Array:
     return coarsen(collision, obstacle, np.array([m.goal for m in maps]), flow)
 
 
-class GeometrySenses:
-    """Maps straight from the room's shapes, hundreds of times cheaper than the networks'.
+class ScanSenses:
+    """Scans straight from the room's shapes: perfect, or with `rng` spoiled like the Scan Net's. Its maps are empty."""
+
+    def __init__(self, arena: Arena, rng: Generator | None = None) -> None:
+        self.arena, self.rng = arena, rng
+
+    def __call__(self, which: Array, poses: Array, previous: Array, t: int = 0) -> Array:
+        return np.empty((len(which), 0))
+
+    def scans(self, which: Array, poses: Array, t: int = 0) -> Array:
+        scans = true_scans(self.arena, which, poses, t)
+        return scans if self.rng is None else spoiled(scans, self.rng)
+
+
+class GeometrySenses(ScanSenses):
+    """Maps from the room's shapes too, hundreds of times cheaper than the networks'.
 
     Without `rng` they are perfect. With it they have errors like the networks': misjudged distances, missed and
     imagined obstacles, blurred edges, and other furniture that resembles the goal for a whole episode.
     """
 
     def __init__(self, arena: Arena, rng: Generator | None = None) -> None:
-        self.arena, self.rng, self.glances = arena, rng, Glances(arena)
+        super().__init__(arena, rng)
+        self.glances = Glances(arena)
         bodies = 1 + arena.plans.roles.shape[1]  # the last column is for "nothing"
         self.likeness = np.zeros((len(arena), bodies), np.float32)
         self.depth_scale = np.ones(len(arena), np.float32)
@@ -88,22 +98,6 @@ class GeometrySenses:
         maps = coarsen(near_obstacle(depth, solid), obstacle_nearness(depth, solid), goal, flow)
         return maps if self.rng is None else _corrupt(maps, self.rng)
 
-    def scans(self, which: Array, poses: Array, t: int = 0) -> Array:
-        scans = true_scans(self.arena, which, poses, t)
-        return scans if self.rng is None else spoiled(scans, self.rng)
-
-
-@dataclass(frozen=True)
-class ScanSenses:
-    """`GeometrySenses` for a policy that reads scans, when nobody will look at its maps: they are left empty."""
-
-    arena: Arena
-    rng: Generator | None = None
-    scans = GeometrySenses.scans
-
-    def __call__(self, which: Array, poses: Array, previous: Array, t: int = 0) -> Array:
-        return np.empty((len(which), 0))
-
 
 def _corrupt(maps: Array, rng: Generator) -> Array:
     noise = rng.standard_normal(maps.shape, np.float32)
@@ -118,33 +112,40 @@ def _corrupt(maps: Array, rng: Generator) -> Array:
 
 
 class PixelSenses:
-    """From rendered frames alone. The simulator's one hint is the goal's box in each first frame, or its name."""
+    """From rendered frames alone. The simulator's one hint is the goal's box in each first frame, or its name.
 
-    def __init__(self, arena: Arena, eyes: Perception, scanner: ScanNet | None = None, renderer: str = "fast") -> None:
-        self.arena, self.eyes, self.scanner, self.renderer = arena, eyes, scanner, renderer
+    maps: False leaves them empty, which saves time if the policy reads scans and nobody will look.
+    """
+
+    def __init__(
+        self, arena: Arena, eyes: Perception, scanner: ScanNet | None = None, renderer: str = "fast", maps: bool = True
+    ) -> None:
+        self.arena, self.eyes, self.scanner, self.renderer, self.maps = arena, eyes, scanner, renderer, maps
         self.scenes = [scenario.scene() for scenario in arena.scenarios]
-        self.goals: dict[int, Any] = {}
-        self.features: dict[int, Any] = {}
+        self.goals: dict[int, Goal] = {}
+        self.features: dict[int, Features] = {}
 
     def __call__(self, which: Array, poses: Array, previous: Array, t: int = 0) -> Array:
-        scenarios = [self.arena.scenarios[n] for n in which]
-
-        def draw(k: int) -> Array:
-            scene, view = scenarios[k].moved(self.scenes[which[k]], t), scenarios[k].camera.at(*poses[k])
-            return render(scene, view, scenarios[k].frame_px, self.renderer).rgb
-
-        features, flows = self.eyes.encode(fan_out(draw, range(len(which)))), []
-        for n, s, now in zip(which, scenarios, features, strict=True):
-            if n not in self.goals:
-                named = s.by_name
-                self.goals[n] = (
-                    self.eyes.goal_from_category(s.category) if named else self.eyes.goal_from_box(now, s.goal_box())
-                )
-            flows.append(self.eyes.flow(self.features[n], now) if n in self.features else None)
+        features = self.eyes.encode([self.frame(n, pose, t) for n, pose in zip(which, poses, strict=True)])
+        found = []
+        for n, now in zip(which, features, strict=True):
+            scenario, before = self.arena.scenarios[n], self.features.get(n)
+            if before is None and scenario.by_name:
+                self.goals[n] = self.eyes.goal_from_category(scenario.category)
+            elif before is None:
+                self.goals[n] = self.eyes.goal_from_box(now, scenario.goal_box())
             self.features[n] = now
-        maps = self.eyes.maps_from(features, [self.goals[n] for n in which], [s.camera for s in scenarios])
-        return np.concatenate([observe([each], [flow]) for each, flow in zip(maps, flows, strict=True)])
+            if self.maps:
+                maps = self.eyes.maps_from([now], [self.goals[n]], [scenario.camera])
+                found.append(observe(maps, [before and self.eyes.flow(before, now)])[0])
+        return np.array(found) if self.maps else np.empty((len(which), 0))
 
     def scans(self, which: Array, poses: Array, t: int = 0) -> Array:
         features, goals = [self.features[n] for n in which], [self.goals[n] for n in which]
         return scan_frames(self.eyes, features, goals, [self.arena.scenarios[n].camera for n in which], self.scanner)
+
+    def frame(self, n: int, pose: Array, t: int) -> Array:
+        scenario = self.arena.scenarios[n]
+        return render(
+            scenario.moved(self.scenes[n], t), scenario.camera.at(*pose), scenario.frame_px, self.renderer
+        ).rgb

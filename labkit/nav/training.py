@@ -15,7 +15,7 @@ from labkit.nav.arena import Arena
 from labkit.nav.episodes import epsilon_greedy, run_episodes, share
 from labkit.nav.policy import DESIGNS, QPolicy
 from labkit.nav.replay import replay_loss
-from labkit.nav.rewards import careful_reward
+from labkit.nav.rewards import restless_reward
 from labkit.nav.rollouts import Rollout, dense_rollouts
 from labkit.nav.scenarios import TRAINING_ROOMS, training_scenarios
 from labkit.nav.senses import GeometrySenses, PixelSenses
@@ -37,8 +37,6 @@ class Recipe:
     replay: int = 5  # rounds whose rollouts are kept
     lr: float = 2e-3  # falls to a tenth over the rounds
     batch: int = 24  # episodes in a step of gradient descent
-    crash: float = 0.0  # the fines of `careful_reward`
-    idle: float = 4.0
 
     def lr_at(self, number: int) -> float:
         return self.lr * (1 - 0.9 * number / self.rounds)
@@ -57,8 +55,7 @@ def practise(policy: QPolicy, recipe: Recipe, seed: int, number: int, job: tuple
     arena = Arena(training_scenarios(count, rng, recipe.rooms))
     senses = PixelSenses(arena, Perception.pretrained()) if from_pixels else GeometrySenses(arena, rng)
     explore = partial(epsilon_greedy, epsilon=recipe.epsilon if number else 1.0, rng=rng)
-    reward = partial(careful_reward, crash=recipe.crash, idle=recipe.idle)
-    return dense_rollouts(policy, run_episodes(policy, arena, senses, explore), rng, recipe.horizon, reward)
+    return dense_rollouts(policy, run_episodes(policy, arena, senses, explore), rng, recipe.horizon, restless_reward)
 
 
 def jobs(episodes: int, from_pixels: bool) -> list[tuple[int, int, bool]]:

@@ -1,7 +1,6 @@
 """What the `lab` policy believes at one step of a drive, beside what is so."""
 
 import numpy as np
-from matplotlib.patches import Circle
 
 from labkit.core.figures import BLUE, ORANGE, RED, Picture
 from labkit.nav.arena import Arena
@@ -10,7 +9,6 @@ from labkit.nav.decision import Memory
 from labkit.nav.episodes import Episode, decide
 from labkit.nav.scans import HAS_GOAL, IS_GOAL, IS_PERSON, RANGE, WEDGES
 from labkit.nav.scout import Scout
-from labkit.nav.tracking import SPEED, TRUST, line_of
 from labkit.widgets.drawing import VIEW_PX, camera_frames, draw_path, draw_robot, draw_room
 from labkit.world.shapes import rotation
 
@@ -42,9 +40,7 @@ def chart_view(episode: Episode, step: int, scout: Scout) -> Picture:
     draw_robot(above, episode.poses[step], scenario.radius_m)
     above.plot(*placed(chart.obstacles[chart.obstacles[..., 3] > 0]).T, ".", color=BLUE, markersize=2.5)
     above.plot(*placed(chart.goal[chart.goal[:, 2] > 0.1]).T, ".", color=ORANGE, mec="black", mew=0.3, markersize=6)
-    for person in chart.people[chart.people[:, TRUST] > 0]:
-        above.add_patch(Circle(tuple(placed(person)), scout.habits.person_m, fill=False, color=RED, zorder=4))
-        above.arrow(*placed(person), *(4 * person[SPEED] * line_of(person) @ turn), color=RED, width=0.015, zorder=4)
+    above.plot(*placed(chart.people[chart.trust > 0.1].reshape(-1, 4)).T, ".", color=RED, markersize=1.5, zorder=4)
     for axes, title in ((camera, f"Step {step}"), (wedges, "Its scan"), (above, "The chart, on the true room")):
         axes.set_title(title, fontsize=9)
     return figure
