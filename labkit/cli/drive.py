@@ -152,7 +152,7 @@ def score_twins(args: argparse.Namespace) -> int:
         } | {result: counts[result] for result in ("crashed", "halted elsewhere", "lost", "timed out", "stopped")}
         rows.append(row)
         if args.record:
-            heads = [resource("data", f"{head}.safetensors") for head in ("collision", "crops")]
+            heads = [resource("data", f"{head}.safetensors") for head in ("collision", "crops", "scan")]
             results.record(args.record, row, ("twin", "rooms"), command, [weights_path(args.weights or "lab"), *heads])
         if args.json:
             rates = {"success": counts["arrived"] / runs, "collision": counts["crashed"] / runs}
