@@ -87,12 +87,5 @@ def spoil(images: Tensor, table: Randomization, rng: np.random.Generator) -> Ten
     return light.clamp(0, 255).permute(0, 2, 3, 1).contiguous().view(images.shape)
 
 
-def half_precision(device: torch.device) -> torch.autocast:
-    """A context in which layers compute with 16-bit numbers, if this device is about twice as fast with them."""
-    if device.type == "cuda":
-        return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False))
-    return torch.autocast("cpu", torch.bfloat16, device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
-
-
 def _use_one_core(worker: int) -> None:
     os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # which `fan_out` obeys

@@ -14,7 +14,7 @@ from labkit.arm.batches import Batches
 from labkit.arm.controller import shipped_weights
 from labkit.arm.demonstrations import load_demonstrations
 from labkit.arm.network import ArmNet, load_network, save_network
-from labkit.arm.training import account, recipe_for, switched_off, train
+from labkit.arm.training import NETWORK_PARTS, Recipe, account, recipe_for, switched_off, train
 from labkit.arm.trials import MARKS, ROUND, run_trials
 from labkit.core.cluster import CLIENT
 from labkit.core.parallel import in_processes
@@ -35,7 +35,7 @@ TEST_ROWS = {
     "person": ("no", "shown once"),
 }
 ABLATION_ROWS = {
-    ("lab", "standin"): "100 / 100 / 100",
+    ("complete", "standin"): "100 / 100 / 100",
     ("no-randomisation", "standin"): "72 / 0 / 0",
     ("no-clutter", "standin"): "100 / 100 / 100",
     ("no-clutter", "clutter"): "53 / 0 / 0",
@@ -47,16 +47,9 @@ ABLATION_ROWS = {
     ("no-auxiliary", "standin"): "100 / 84 / 84",
     ("no-joints", "standin"): "100 / 44 / 25",
 }
-# The data curve: each point is a training run of its own, on this share of its budget's frames.
-CURVE = {
-    "lab-3": 1 / 32,
-    "lab-10": 1 / 10,
-    "lab-30": 3 / 10,
-    "lab": 1,
-    "paper-10": 1 / 10,
-    "paper-30": 3 / 10,
-    "paper": 1,
-}
+# The data curve: each point is a training run of its own. A number is the percentage of the recipe's frames.
+CURVE = ("complete-10", "complete-30", "complete", "lab", "paper-10", "paper-30", "paper")
+VISUAL = [name for name, parts in ABLATIONS.items() if parts[0] not in NETWORK_PARTS]  # "sim" is not their home
 CHUNK = 16  # trials between two saves
 
 
@@ -75,23 +68,30 @@ class Study:
             self._record("tests", row | {"paper, real arm": paper}, ("test",), "lab")
 
     def ablations(self) -> None:
-        self.train_missing(list(ABLATIONS))
+        self.train_missing(["complete", *ABLATIONS])
         for (name, test), paper in ABLATION_ROWS.items():
-            trials = self.trials if name == "lab" else self.fewer_trials
-            row = {"trained": name, "test": test} | self.scores(name, test, trials) | {"paper, real arm": paper}
-            row["full in sim"] = self.scores(name, "sim", trials)["full"]
+            sim, standin = self.both_scores(name, test)
+            row = {"trained": name, "test": test, **standin, "paper, real arm": paper, "full in sim": sim["full"]}
             self._record("ablations", row, ("trained", "test"), name)
 
     def curve(self) -> None:
-        self.train_missing(list(CURVE))
-        for name, share in CURVE.items():
-            frames = load_network(self.weights(name))[1]["frames"]
-            row: dict[str, Any] = {"model": name.partition("-")[0], "frames drawn": f"{frames:,}"}
-            for test in ("sim", "standin"):
-                many = share == 1 and (name, test) != ("paper", "standin")  # whose frames cost four times as much
-                scores = self.scores(name, test, self.trials if many else self.fewer_trials)
+        self.train_missing(["lab", "paper"])
+        # A `paper` network that was stopped short has no longer runs below it on the curve.
+        names = [name for name in CURVE if "-" not in name or _recipe(name, self.budget).frames < self._most(name)]
+        self.train_missing(names)
+        for name in names:
+            network, training = load_network(self.weights(name))
+            row: dict[str, Any] = {"model": network.settings.kind, "frames drawn": f"{training['frames']:,}"}
+            for test, scores in zip(("sim", "standin"), self.both_scores(name, "standin"), strict=True):
                 row |= {f"{test} trials": scores["trials"], f"{test} full": scores["full"]}
             self._record("curve", row, ("model", "frames drawn"), name)
+
+    def both_scores(self, name: str, test: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        """In simulation, and in a test. Failures take longest, so a network that never succeeds gets fewer tests."""
+        trials = self.trials if name == "lab" else self.fewer_trials
+        sim = self.scores(name, "sim", trials)
+        hopeless = sim["full"] == rate_text(0, trials) and name not in VISUAL
+        return sim, self.scores(name, test, max(1, trials // 4) if hopeless else trials)
 
     def weights(self, name: str) -> Path:
         """The study's own file for a network or, if it has none and may use it, the shipped one."""
@@ -113,31 +113,42 @@ class Study:
     def scores(self, name: str, test: str, trials: int) -> dict[str, Any]:
         """A network's three rates in a test. Trials that these very weights have already run are not run again."""
         self.train_missing([name])
-        log, own = self.folder / "trials.json", {"weights": file_hash(self.weights(name)), "test": test}
-        done = [entry["row"] for entry in (entries(log) if log.exists() else []) if own.items() <= entry["row"].items()]
-        row = done[0] if done else own | dict.fromkeys(MARKS, "")  # a 0 or a 1 for each trial
+        log = self.folder / "trials" / f"{file_hash(self.weights(name))}-{test}.json"
+        row = entries(log)[0]["row"] if log.exists() else dict.fromkeys(MARKS, "")  # a 0 or a 1 for each trial
         while (first := len(row["full"])) < trials:
             count = trials - first if CLIENT.get() else min(CHUNK, trials - first)
             marks = run_trials(load_network(self.weights(name))[0], count, test=test, first=first)
             row |= {mark: row[mark] + "".join(str(int(trial[mark])) for trial in marks) for mark in MARKS}
-            record(log, row, ("weights", "test"), self.command)
+            record(log, row, (), self.command, [self.weights(name)])
             print(f"{name} in {test}: {row['full'].count('1')} of {len(row['full'])}", flush=True)
         return {"trials": trials} | {mark: rate_text(row[mark][:trials].count("1"), trials) for mark in MARKS}
 
     def table(self, name: str) -> Path:
         return self.folder / self.budget / f"gap-{name}.json"
 
+    def _most(self, name: str) -> int:
+        """The frames of the longest run on a point's curve."""
+        return int(load_network(self.weights("paper" if name.startswith("paper") else "lab"))[1]["frames"])
+
     def _record(self, table: str, row: dict[str, Any], keys: tuple[str, ...], network: str) -> None:
         record(self.table(table), row, keys, self.command, [self.weights(network)])
 
 
 def trained(name: str, budget: str, checkpoints: Path | None = None) -> tuple[ArmNet, dict[str, Any]]:
-    """An ablation or a point of the curve, and the account of its training."""
-    kind, without = "paper" if name.startswith("paper") else "lab", sorted(ABLATIONS.get(name, ()))
-    recipe = recipe_for(budget, kind)
-    if CURVE.get(name, 1) < 1:
-        recipe = recipe_for(budget, kind, max(32, round(CURVE[name] * recipe.frames)))
-    settings, table = switched_off(without, recipe, kind)
+    """One of the study's networks, and the account of its training."""
+    recipe, without = _recipe(name, budget), sorted(ABLATIONS.get(name, ()))
+    settings, table = switched_off(without, recipe, "paper" if name.startswith("paper") else "lab")
     batches = Batches(load_demonstrations(), table=table)
     network, frames = train(settings, batches, recipe, checkpoints)
-    return network, account(batches, budget, frames) | {"without": without}
+    return network, account(batches, _budget(name, budget), frames) | {"without": without}
+
+
+def _budget(name: str, budget: str) -> str:
+    """Only `lab` and `paper` get the full budget. The ablations and `complete`, their control, get a student's."""
+    return "class" if budget == "full" and not name.startswith(("lab", "paper")) else budget
+
+
+def _recipe(name: str, budget: str) -> Recipe:
+    model, _, percent = name.partition("-")
+    given = _budget(name, budget), "paper" if model == "paper" else "lab"
+    return recipe_for(*given, max(32, recipe_for(*given).frames * int(percent) // 100) if percent.isdigit() else None)

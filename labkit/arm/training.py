@@ -11,12 +11,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from labkit.arm.batches import Batches, Labels
-from labkit.arm.feeding import Feed, half_precision, spoil
+from labkit.arm.feeding import Feed, spoil
 from labkit.arm.heatmaps import heatmap_targets, near_peak, soft_argmax
 from labkit.arm.layout import WORKCELL
 from labkit.arm.network import WINDOW, ArmNet, Settings, build, keypoint_features
 from labkit.core.budget import by_budget
-from labkit.core.device import best_device, device_of
+from labkit.core.device import best_device, device_of, fast_arithmetic
 from labkit.core.parallel import seeded
 from labkit.core.training import Report, fit
 from labkit.world.randomization import Randomization
@@ -92,7 +92,7 @@ def train_end_to_end(
 
     def loss_at(step: int) -> Tensor:
         images, joints_rad, *labels = feed(step)
-        with half_precision(device):
+        with fast_arithmetic(device.type):
             outputs = network(spoil(images, batches.table, seeded("lens", step)), joints_rad)
         return labelled_loss(network, outputs.float(), Labels(*labels))
 
@@ -109,7 +109,7 @@ def train_encoder(
     def loss_at(step: int) -> Tensor:
         images, points = feed(step)
         images = spoil(images, batches.table, seeded("lens", step))
-        with half_precision(device):
+        with fast_arithmetic(device.type):
             logits = network.encoder(images)
         targets = heatmap_targets(points, logits.shape[-1])
         return F.cross_entropy(logits.float().flatten(0, 1).flatten(1), targets.flatten(0, 1).flatten(1))
@@ -143,7 +143,7 @@ def train_controller(
         features, joints_rad, *wanted = (
             x.to(device_of(network)) for x in (keypoint_features(points), joints_rad, *labels)
         )
-        with half_precision(features.device):
+        with fast_arithmetic(features.device.type):
             outputs = network.controller(features, joints_rad)
         return labelled_loss(network, outputs.float(), Labels(*wanted))
 

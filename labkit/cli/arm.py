@@ -158,4 +158,4 @@ def study(args: argparse.Namespace) -> None:
 def _weights_file(model: str) -> Path:
     from labkit.arm.controller import shipped_weights
 
-    return shipped_weights(model) if model in ("lab", "paper", *ABLATIONS) else Path(model)
+    return shipped_weights(model) if model in ("lab", "paper", "complete", *ABLATIONS) else Path(model)
