@@ -19,7 +19,7 @@ from labkit.nav.baselines import from_rule, matching
 from labkit.nav.episodes import run_episodes, share
 from labkit.nav.evaluation import evaluate
 from labkit.nav.motion import ACTIONS, STOP, STRAIGHT
-from labkit.nav.policy import DESIGNS, QPolicy, load_policy
+from labkit.nav.policy import DESIGNS, SHIPPED, QPolicy, load_policy
 from labkit.nav.replay import collate
 from labkit.nav.rewards import ARRIVED_VALUE, DISCOUNT, step_reward
 from labkit.nav.rollouts import dense_rollouts
@@ -43,7 +43,7 @@ def test_a_policy_gives_the_same_step_by_step_as_over_a_sequence(name):
     robot, memory = torch.tensor([[70, 0.3, 0, 0.16]] * 3), ()
     whole = policy(maps, actions, robot).q
     for t in range(5):
-        q, _, memory = policy(maps[t : t + 1], actions[t : t + 1], robot, memory)
+        q, _, memory, _ = policy(maps[t : t + 1], actions[t : t + 1], robot, memory)
         assert torch.allclose(q[0], whole[t], atol=1e-5)
     assert torch.allclose(policy(maps[-1:], actions[-1:], robot).q, q, atol=1e-6) == (name == "reactive")
     maps[:, :, FLOW_X:] = 0
@@ -89,12 +89,12 @@ def test_a_mirrored_episode_swaps_left_and_right():
 
 def test_batch_rl_beats_goal_matching_and_a_second_run_changes_nothing(tmp_path):
     recipe, scenarios = Recipe(4, 100, 150, rooms=30), benchmark("dev", episodes=120)
-    first = (path := train_policy("lab", recipe, tmp_path)).read_bytes()
+    first = (path := train_policy("reckoning", recipe, tmp_path)).read_bytes()
     assert share(evaluate(load_policy(path), scenarios, None)) > share(evaluate(matching(), scenarios, None)) + 0.08
-    assert train_policy("lab", recipe, tmp_path).read_bytes() == first
+    assert train_policy("reckoning", recipe, tmp_path).read_bytes() == first
 
 
-@pytest.mark.parametrize("name", DESIGNS)
+@pytest.mark.parametrize("name", SHIPPED)
 def test_each_shipped_policy_opens_and_beats_goal_matching(name):
     scenarios = benchmark("dev", episodes=120)
     assert share(evaluate(load_policy(name), scenarios, None)) > share(evaluate(matching(), scenarios, None)) + 0.1
@@ -116,8 +116,12 @@ def test_published_results_come_from_the_shipped_weights():
         entries = [entry for table in tables for entry in results.entries(resource("data", "results", f"{table}.json"))]
         return {pair for entry in entries for pair in entry["weights"].items()}
 
-    shipped = {(path.name, file_hash(path)) for path in resource("data").glob("*.safetensors")}
-    assert hashes("nav", "arm", "perception-rendered") == shipped
+    def shipped(*patterns):
+        return {(path.name, file_hash(path)) for pattern in patterns for path in resource("data").glob(pattern)}
+
+    tables = "nav", "nav-robots", "nav-halting", "turtlebots", "perception-rendered"
+    assert hashes(*tables) == shipped("*.safetensors") - shipped("arm-*")
+    assert hashes("arm") >= shipped("arm-lab.safetensors")
 
 
 def test_the_navigator_drives_from_frames_and_halts_at_its_goal(navigator):

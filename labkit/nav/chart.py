@@ -10,13 +10,14 @@ import numpy as np
 
 from labkit.core.arrays import Array
 from labkit.nav.motion import ACTIONS
-from labkit.nav.scans import DOUBT, GOAL_RANGE, HAS_GOAL, IS_PERSON, RANGE, WEDGES
+from labkit.nav.scans import DOUBT, GOAL_RANGE, HAS_GOAL, IS_GOAL, IS_PERSON, RANGE, WEDGES
 from labkit.world.raster import kernel
 
 FRAMES = 16  # how long an obstacle is remembered
 GOAL_POINTS = 48
 PEOPLE, GUESSES = 4, 192
 FRAMES_SO_FAR, FRAMES_UNSEEN, STAYED = range(3)  # the notes
+SURE = 0.8  # what is less surely a person than this is charted as an obstacle too
 REACH_M = 4.0  # farther readings are too rough to keep
 START_CLEAR_M = 0.4  # taken to be free around the start, which the camera cannot show
 
@@ -90,16 +91,19 @@ def advance(chart: Chart, turn_rad: float, forward_m: float) -> None:
 
 
 @kernel
-def note_obstacles(chart: Chart, scan: Array, half_span: float, blind_m: float) -> None:
-    """Add a point for each wedge. Drop old points that the new scan sees better, or sees through."""
+def note_obstacles(chart: Chart, scan: Array, half_span: float, blind_m: float, overhead_m: float) -> None:
+    """Add a point for each wedge. Drop old points that the new scan sees better, or sees through.
+
+    blind_m, overhead_m: nearer than these, a low thing is under the picture, and a seat is above it.
+    """
     pose, new = chart.poses[0], chart.obstacles[0]
     chart.ranges[0] = scan[RANGE]
     for j in range(WEDGES):
         new[j, 0], new[j, 1] = point_at(pose, j, scan[RANGE, j], half_span)
-        new[j, 2], new[j, 3] = scan[DOUBT, j], scan[RANGE, j] < REACH_M and scan[IS_PERSON, j] < 0.5
+        new[j, 2], new[j, 3] = scan[DOUBT, j], scan[RANGE, j] < REACH_M and scan[IS_PERSON, j] < SURE
     for old in chart.obstacles[1:].reshape(-1, 4):
         j, ahead_m = wedge_of(pose, old[0], old[1], half_span) if old[3] > 0 else (-1, 0.0)
-        if j < 0:
+        if j < 0 or (scan[IS_PERSON, j] >= SURE and scan[RANGE, j] < ahead_m + 0.2):
             continue
         doubt_m, beyond_m = scan[DOUBT, j], scan[RANGE, j] - ahead_m
         if abs(beyond_m) < 2 * (doubt_m + old[2]) + 0.03:  # the same surface
@@ -107,18 +111,27 @@ def note_obstacles(chart: Chart, scan: Array, half_span: float, blind_m: float) 
                 old[3] = 0
             elif doubt_m > 2 * old[2]:
                 new[j, 3] = 0
-        elif beyond_m > 0 and ahead_m > blind_m:  # nearer than that, low things are under the picture
+        elif beyond_m > 0 and ahead_m > max(blind_m, overhead_m):
             hidden = scan[RANGE, max(j - 1, 0) : j + 2].min() < ahead_m + 0.1
             old[3] -= 0.25 if hidden else 0.5
 
 
 @kernel
-def note_goal(chart: Chart, scan: Array, half_span: float) -> None:
+def note_goal(chart: Chart, scan: Array, half_span: float, blind_m: float) -> None:
     """Trust what looks like the goal if it is where the goal was. Doubt old points that should show and do not."""
     pose, goal = chart.poses[0], chart.goal
     fresh, best = np.zeros((WEDGES, 3), np.float32), goal[:, 2].max()
+    known_m = np.full(WEDGES, 9.0)
+    for x, y, trust in goal:
+        j, ahead_m = wedge_of(pose, x, y, half_span)
+        if j >= 0 and trust > 0.5 * best:
+            known_m[max(j - 1, 0) : j + 2] = np.minimum(known_m[max(j - 1, 0) : j + 2], ahead_m)
     for j in np.flatnonzero(scan[HAS_GOAL] > max(0.6 * scan[HAS_GOAL].max(), 0.1 if best > 0 else 0.01)):
         range_m, drift_m = scan[GOAL_RANGE, j], 0.015 * chart.notes[FRAMES_UNSEEN]
+        if scan[IS_GOAL, j] > 0.6:
+            range_m = min(range_m, scan[RANGE, j])
+        if range_m < blind_m and abs(known_m[j] - range_m) < 0.15:  # with its feet out of view, memory is the surer
+            range_m += 0.65 * (known_m[j] - range_m)
         x, y = point_at(pose, j, range_m, half_span)
         bearing, fits = math.atan2(y - pose[1], x - pose[0]), 0.0 if best > 0 else 1.0
         for old_x, old_y, trust in goal:

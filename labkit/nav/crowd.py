@@ -125,4 +125,4 @@ def chance_of_meeting(future: Array, x: float, y: float, t: int, radius_m: float
     for k in range(future.shape[2] if t <= HORIZON else 0):
         inside = (outer - (future[t, 0, k] - x32) ** 2 - (future[t, 1, k] - y32) ** 2) * steep
         total += future[t, 2, k] * min(max(inside, np.float32(0)), np.float32(1))
-    return total
+    return float(total)

@@ -92,7 +92,8 @@ def run_episodes(
         if ended.all() or t == MAX_STEPS:
             break
         which, previous, memory, actions = which[~ended], poses[~ended], select(memory, ~ended), choose(q[~ended])
-        outcome = arena.move(which, previous, *moves[~ended, actions].T, t=t)
+        turn_rad, forward_m = moves[~ended, actions].T
+        outcome = arena.move(which, previous, turn_rad, forward_m, t)
         poses, ended = outcome.poses, outcome.ended
         results[which[outcome.arrived]], results[which[outcome.crashed]] = "arrived", "crashed"
     episodes = []

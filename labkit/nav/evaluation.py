@@ -14,7 +14,7 @@ from labkit.nav.baselines import matching, random_policy
 from labkit.nav.decision import Policy
 from labkit.nav.episodes import Episode, reads_scans, run_episodes
 from labkit.nav.glance import Glances
-from labkit.nav.policy import SHIPPED, load_policy
+from labkit.nav.policy import SHIPPED, QPolicy, load_policy
 from labkit.nav.scanner import ScanNet
 from labkit.nav.scenario import Scenario
 from labkit.nav.senses import GeometrySenses, PixelSenses
@@ -45,12 +45,13 @@ def evaluate(
 ) -> list[Episode]:
     """An episode in each scenario, seen through `eyes`; with None, on perfect maps and scans from geometry.
 
-    keep_maps: False spares a policy that reads scans the making of score maps, which only widgets would show.
+    keep_maps: False makes only the maps that a shipped kind of policy reads. The rest are for widgets to show.
     """
 
     def drive(group: Sequence[Scenario]) -> list[Episode]:
         arena, maps = Arena(group), keep_maps or not reads_scans(policy)
-        senses = GeometrySenses(arena) if eyes is None else PixelSenses(arena, eyes, scanner, renderer, maps)
+        flow = keep_maps or (isinstance(policy, QPolicy) and policy.design.flow)
+        senses = GeometrySenses(arena) if eyes is None else PixelSenses(arena, eyes, scanner, renderer, maps, flow)
         return run_episodes(policy, arena, senses)
 
     size = AT_ONCE if renderer == "fast" else 1  # the other renderers hold one room at a time

@@ -14,8 +14,8 @@ from labkit.nav.decision import Memory, Policy
 from labkit.nav.episodes import reads_scans
 from labkit.nav.motion import MOVES, RADIUS_M, STOP
 from labkit.nav.policy import load_policy
-from labkit.nav.routes import GAP_M, LEAST_STEP_M
-from labkit.nav.scanner import ScanNet, scan_frames
+from labkit.nav.routes import AIM, LEAST_STEP_M
+from labkit.nav.scanner import ScanNet, anchored, scan_frames
 from labkit.nav.scans import HAS_GOAL
 from labkit.nav.senses import observe
 from labkit.vision.backbone import Features
@@ -83,12 +83,13 @@ class Navigator:
         chance = 0.0 if maps.goal is None else maps.goal.max()
         if reads_scans(self.policy):
             seen = scan_frames(self.eyes, [features], [self._goal], [self.camera or Camera()], self.scanner)
+            seen[0] = seen[0] if self._memory else anchored(seen[0], np.asarray(maps.goal))
             chance = max(chance, seen[0, HAS_GOAL].max())
         else:
             seen = observe([maps], [None if self._previous is None else self.eyes.flow(self._previous, features)])
         last_action = torch.tensor([[self._last_action]])
         decision = self.policy(torch.from_numpy(seen)[None], last_action, self._robot, self._memory)
-        q, left_m = decision.q[0, 0].numpy(), decision.goal_m.item() - self.radius_m - GAP_M
+        q, left_m = decision.q[0, 0].numpy(), decision.goal_m.item() - AIM * self.radius_m
 
         self._unseen_for = 0 if chance >= IN_VIEW else self._unseen_for + 1
         there = left_m < NEAR_ENOUGH_M

@@ -53,7 +53,7 @@ class Trial:
         return found
 
     def run(self) -> Report:
-        policy, scanner = named_policy(self.policy, self.seed), self.scanner and load_scanner(self.scanner)
+        policy, scanner = named_policy(self.policy, self.seed), load_scanner(self.scanner) if self.scanner else None
         blind = self.how == "perfect-maps" or (self.policy == "random" and not self.how)  # which never looks
         eyes, scenarios, episodes = None if blind else Perception.pretrained(), self.scenarios(), []
         if self.how == "no-referee" and eyes:
@@ -65,13 +65,15 @@ class Trial:
             scores, rates = refereed_scores(episodes)
 
         name = Path(self.policy).name
-        row = {
+        row: dict[str, Any] = {
             "policy": name + " on perfect maps" * (self.how == "perfect-maps"),
             "rooms": self.split
             + f", seed {self.seed}" * bool(self.seed)
             + ", path-traced" * (self.how == "path-traced"),
         }
-        row |= {"robot": self.robot or "default", "goal": self.goal} | scores | {"episodes": len(scenarios)}
+        if self.robot or self.goal != "crop":
+            row |= {"robot": self.robot or "default", "goal": self.goal}
+        row |= scores | {"episodes": len(scenarios)}
         weights = [] if self.policy in BASELINES else [weights_path(self.policy)]
         if not blind:
             heads = "collision", "crops" if self.goal == "crop" else "categories"

@@ -69,7 +69,8 @@ def branch(
     live, memory = np.arange(len(state)), select(memory, state)
     moves = np.broadcast_to(moves, (len(which), ACTIONS, 2))[state]
     for k in range(horizon):
-        outcome = arena.move(which[state[live]], paths[live, k], *moves[np.arange(len(live)), actions].T, t=t + k)
+        turn_rad, forward_m = moves[np.arange(len(live)), actions].T
+        outcome = arena.move(which[state[live]], paths[live, k], turn_rad, forward_m, t + k)
         paths[live, k + 1 :], steps[live] = outcome.poses[:, None], k + 1
         rewards[live, k], value[live] = reward(arena, which[state[live]], outcome), outcome.arrived * ARRIVED_VALUE
         live, actions, memory = live[~outcome.ended], actions[~outcome.ended], select(memory, ~outcome.ended)

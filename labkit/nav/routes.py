@@ -12,6 +12,7 @@ from labkit.nav.chart import STAYED, Chart, was_seen
 from labkit.nav.crowd import HORIZON, chance_of_meeting, foresee
 from labkit.nav.habits import Habits
 from labkit.nav.motion import STEP_M, STOP, TURNS_RAD
+from labkit.nav.scans import WEDGES
 from labkit.world.raster import kernel
 
 CELL_M = 0.08
@@ -19,7 +20,7 @@ MARGIN_M = 1.2  # the grid reaches this far past the robot and the goal
 DEPTH, BEAM = 3, 3  # steps that are searched one by one, and routes that are kept for each first move
 # The seven steps, then turning on the spot to the left and to the right, then waiting.
 MOVES_RAD = np.array([*TURNS_RAD[:STOP], math.radians(45), math.radians(-45), 0])
-GAP_M = 0.055  # a route ends with this gap between the robot and the goal
+AIM = 1.4  # a route ends this many of the robot's radii from the goal
 LEAST_STEP_M = 0.05
 DISTRUST = 16.0  # the cost of ending at something that is e times less likely to be the goal
 NEVER = 500.0  # the cost of no route
@@ -39,9 +40,10 @@ def landmarks(chart: Chart, habits: Habits) -> tuple[Array, Array]:
     targets = chart.goal[chart.goal[:, 2] > 0.1 * best]
     targets[:, 2] = DISTRUST * np.log(best / targets[:, 2])
     points = chart.obstacles.reshape(-1, 4)
+    ages = np.flatnonzero(points[:, 3] > 0) // WEDGES
     points = points[points[:, 3] > 0]
     for k in range(len(points)):
-        points[k, 2] = min(habits.doubt * points[k, 2], 0.06)
+        points[k, 2] = min(habits.doubt * points[k, 2], 0.06) + habits.aging_m * ages[k]
         for j in range(len(targets)):
             if (points[k, 0] - targets[j, 0]) ** 2 + (points[k, 1] - targets[j, 1]) ** 2 < habits.own_m**2:
                 points[k, 3] *= targets[j, 2] > DISTRUST
@@ -81,7 +83,7 @@ def cost_to_go(pose: Array, points: Array, targets: Array, future: Array, radius
                     habits.far_person * fades[min(t, HORIZON)] * chance_of_meeting(future, x, y, t, radius_m, habits)
                 )
             costs[i, j] = cost * CELL_M / STEP_M
-            togo[i, j] = (ends[i, j] - radius_m - GAP_M) / STEP_M if ends[i, j] < 9 else NEVER
+            togo[i, j] = (ends[i, j] - AIM * radius_m) / STEP_M if ends[i, j] < 9 else NEVER
     # Fast sweeping: a cell's cost follows from its cheaper neighbours along x and y, like a spreading wave.
     for sweep in range(8):
         for a in range(1, nx - 1):
@@ -120,7 +122,7 @@ def meet_target(x: float, y: float, cos: float, sin: float, targets: Array, aim_
 @kernel
 def clearance(x: float, y: float, cos: float, sin: float, went_m: float, points: Array) -> float:
     """The least distance to an obstacle along a step, past its beginning: that is behind us, whatever we do."""
-    least_m = 1.0
+    least_m = 9.0
     for k in range(len(points)):
         dx, dy = points[k, 0] - x, points[k, 1] - y
         along = min(max(cos * dx + sin * dy, 0.3 * went_m), went_m)
@@ -139,16 +141,15 @@ def unseen_share(chart: Chart, x: float, y: float, heading: float, radius_m: flo
 
 
 @kernel
-def search(chart: Chart, radius_m: float, half_span: float, habits: Habits) -> Array:
-    """(moves, 6). For each first move: its best route's cost; then its own length, clearance, danger from people,
-    unseen share and cost to go."""
+def search(chart: Chart, radius_m: float, half_span: float, habits: Habits) -> tuple[Array, Array]:
+    """For each of `MOVES_RAD` as a first move: the cost of its best route, and how far it drives."""
     points, targets = landmarks(chart, habits)
     pose, future = chart.poses[0].astype(np.float64), foresee(chart, habits)
-    found = np.zeros((len(MOVES_RAD), 6))
-    found[:, 0] = NEVER
+    costs, lengths_m = np.full(len(MOVES_RAD), NEVER), np.zeros(len(MOVES_RAD))
     if not len(targets):
-        return found
-    grid, near_m = cost_to_go(pose, points, targets, future, radius_m, habits), DEPTH * STEP_M + 0.4
+        return costs, lengths_m
+    grid = cost_to_go(pose, points, targets, future, radius_m, habits)
+    near_m = DEPTH * STEP_M + max(0.4, AIM * radius_m)
     points = points[np.hypot(points[:, 0] - pose[0], points[:, 1] - pose[1]) < near_m]
     targets = targets[np.hypot(targets[:, 0] - pose[0], targets[:, 1] - pose[1]) < near_m]
     staying = habits.stay + habits.impatience * chart.notes[STAYED]
@@ -157,33 +158,27 @@ def search(chart: Chart, radius_m: float, half_span: float, habits: Habits) -> A
         routes = [(0.0, pose[0], pose[1], pose[2], 0.0)]  # the whole cost foreseen, the pose, the cost so far
         for t in range(DEPTH):
             longer = []
-            for _, x, y, before, paid in routes:
+            for _, x0, y0, before, paid in routes:
                 for move in range(first, first + 1) if t == 0 else range(moves):
                     heading, cost = before + MOVES_RAD[move], paid + habits.turn * abs(MOVES_RAD[move])
-                    cos, sin, went_m, ending, clear_m, unseen = (
-                        math.cos(heading),
-                        math.sin(heading),
-                        0.0,
-                        NEVER,
-                        1.0,
-                        0.0,
-                    )
+                    cos, sin = math.cos(heading), math.sin(heading)
+                    x, y, ending = x0, y0, NEVER
                     if move < STOP:
-                        went_m, ending = meet_target(x, y, cos, sin, targets, radius_m + GAP_M)
-                        clear_m = clearance(x, y, cos, sin, went_m, points)
-                    x1, y1 = x + went_m * cos, y + went_m * sin
-                    if move < STOP and t == 0:
-                        unseen = unseen_share(chart, x1, y1, heading, radius_m, half_span)
-                    crowd = chance_of_meeting(future, x1, y1, t + 1, radius_m, habits) * habits.person_fade**t
-                    cost += (1 if move < STOP else staying) + habits.unseen * unseen + habits.person * crowd
-                    cost += habits.contact * danger(clear_m - radius_m, habits.wary_m)
-                    here, ahead = look_up(grid, x1, y1), look_up(grid, x1 + 0.1 * cos, y1 + 0.1 * sin)
+                        went_m, ending = meet_target(x0, y0, cos, sin, targets, AIM * radius_m)
+                        x, y, gap_m = x0 + went_m * cos, y0 + went_m * sin, clearance(x0, y0, cos, sin, went_m, points)
+                        cost += 1 + habits.contact * danger(gap_m - radius_m, habits.wary_m)
+                        if t == 0:
+                            lengths_m[first] = went_m
+                            cost += habits.unseen * unseen_share(chart, x, y, heading, radius_m, half_span)
+                    else:
+                        cost += staying
+                    meeting = chance_of_meeting(future, x, y, t + 1, radius_m, habits)
+                    cost += habits.person * habits.person_fade**t * meeting
+                    here, ahead = look_up(grid, x, y), look_up(grid, x + 0.1 * cos, y + 0.1 * sin)
                     foreseen = cost + here + habits.askew * min(max(ahead - here + 0.5, 0.0), 1.0)
-                    if t == 0:
-                        found[first, 1:] = np.array([went_m, clear_m, crowd, unseen, here])
-                    found[first, 0] = min(found[first, 0], cost + ending, foreseen if t == DEPTH - 1 else NEVER)
+                    costs[first] = min(costs[first], cost + ending, foreseen if t == DEPTH - 1 else NEVER)
                     if ending > 1:
-                        longer.append((foreseen, x1, y1, heading, cost))
+                        longer.append((foreseen, x, y, heading, cost))
             longer.sort()
             routes = longer[:BEAM]
-    return found
+    return costs, lengths_m * (costs < NEVER)  # with no route, a move is only a turn

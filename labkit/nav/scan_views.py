@@ -59,8 +59,8 @@ def drive_views(eyes: Perception, scenario: Scenario, rng: Generator) -> list[tu
     hfov, height, pitch, roll = rng.normal(0, (0.02, 0.03, 1.0, 1.0)) * photographed * rng.random()
     told = Camera(camera.hfov_deg * (1 + hfov), camera.height_m * (1 + height), camera.pitch_deg + pitch)
     scene = scenario.moved(scene, 0)
-    for pose in poses:
-        view, size = camera.at(*pose, roll), scenario.frame_px
+    for x, y, heading in poses:
+        view, size = camera.at(x, y, heading, roll), scenario.frame_px
         frames.append(photograph(scene, view, size, seeded(lens)) if photographed else render(scene, view, size))
     if not (first := frames[0].ids == scenario.goal).any():
         return []
@@ -70,7 +70,8 @@ def drive_views(eyes: Perception, scenario: Scenario, rng: Generator) -> list[tu
     box = check_box(box + slack * (rng.random() < 0.25), *scenario.frame_px)
     goal = eyes.goal_from_category(scenario.category) if scenario.by_name else eyes.goal_from_box(features[0], box)
 
-    views, scans = [], true_scans(arena, np.zeros(len(poses), int), poses)
+    views: list[tuple[Array, ...]] = []
+    scans = true_scans(arena, np.zeros(len(poses), int), poses)
     for frame, seen, scan in zip(frames, features, scans, strict=True):
         hints, shown = clues(eyes, seen, goal, told), np.isin(frame.ids, scenario.goals)
         hints[-CUES:] *= rng.random() > 0.08  # so that a goal map alone, as a category gives, may mark anything

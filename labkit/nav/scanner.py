@@ -86,7 +86,8 @@ class ScanNet(nn.Module):
         """Take over the Collision Net's first layers, which can judge depth already."""
         self.squeeze.load_state_dict(net.squeeze.state_dict())
         self.context[: len(net.context)].load_state_dict(net.context.state_dict())
-        self.hinted.weight[:, :HINTS], self.hinted.bias[:] = net.hinted.weight, net.hinted.bias
+        self.hinted.load_state_dict({"bias": net.hinted.bias}, strict=False)
+        self.hinted.weight[:, :HINTS] = net.hinted.weight
 
     def save(self, path: str | Path) -> None:
         save_weights(path, {name: tensor.half() for name, tensor in self.state_dict().items()}, "scan", self.settings)
@@ -156,3 +157,18 @@ def scan_frames(
             logits, _ = net(*map(torch.stack, zip(*alike, strict=True)))
         scans.append(read_scans(logits).numpy())
     return np.concatenate(scans)
+
+
+def anchored(scan: Array, goal_map: Array) -> Array:
+    """A first scan, with the goal only where the goal map has it too.
+
+    The Scan Net has seen no real photo, and on one it may point at the wrong thing. Later scans answer to the chart.
+    """
+    columns = torch.from_numpy(goal_map.max(axis=0))[None]
+    support = F.max_pool1d(F.adaptive_max_pool1d(columns, WEDGES), 3, 1, 1)[0].numpy()
+    scan, peak = scan.copy(), support.max()
+    if peak > 0.3:
+        scan[HAS_GOAL] = np.sqrt(scan[HAS_GOAL] * support / peak)
+    else:  # the map has no opinion on where, only a doubt
+        scan[HAS_GOAL] *= min(0.6, 15 * peak)
+    return scan

@@ -70,7 +70,7 @@ def acceptable(candidates: Sequence[Scenario]) -> list[Scenario]:
     which = np.flatnonzero(in_range & (arena.start_clearance_m >= START_CLEARANCE_M))
     if not len(which):
         return []
-    arena = Arena([candidates[index] for index in which])
+    arena = Arena([candidates[index] for index in which.tolist()])
     _, ids = Glances(arena)(np.arange(len(arena)), arena.starts)
     visible = (ids == arena.goals[:, None, None]).sum(axis=(1, 2)) >= VISIBLE_SAMPLES
     return [candidates[index] for index in which[visible]]

@@ -12,7 +12,7 @@ from labkit.core.arrays import Array
 from labkit.nav.arena import Arena
 from labkit.nav.footprints import TARGET
 from labkit.nav.glance import Glances, robot_from_world
-from labkit.nav.scanner import ScanNet, scan_frames
+from labkit.nav.scanner import ScanNet, anchored, scan_frames
 from labkit.nav.scans import spoiled, true_scans
 from labkit.vision.backbone import Features
 from labkit.vision.labels import near_obstacle, obstacle_nearness
@@ -114,13 +114,20 @@ def _corrupt(maps: Array, rng: Generator) -> Array:
 class PixelSenses:
     """From rendered frames alone. The simulator's one hint is the goal's box in each first frame, or its name.
 
-    maps: False leaves them empty, which saves time if the policy reads scans and nobody will look.
+    maps, flow: False leaves out the maps, or only their flow, which saves time if nothing will read them.
     """
 
     def __init__(
-        self, arena: Arena, eyes: Perception, scanner: ScanNet | None = None, renderer: str = "fast", maps: bool = True
+        self,
+        arena: Arena,
+        eyes: Perception,
+        scanner: ScanNet | None = None,
+        renderer: str = "fast",
+        maps: bool = True,
+        flow: bool = True,
     ) -> None:
-        self.arena, self.eyes, self.scanner, self.renderer, self.maps = arena, eyes, scanner, renderer, maps
+        self.arena, self.eyes, self.scanner, self.renderer = arena, eyes, scanner, renderer
+        self.maps, self.flow = maps, flow
         self.scenes = [scenario.scene() for scenario in arena.scenarios]
         self.goals: dict[int, Goal] = {}
         self.features: dict[int, Features] = {}
@@ -137,12 +144,17 @@ class PixelSenses:
             self.features[n] = now
             if self.maps:
                 maps = self.eyes.maps_from([now], [self.goals[n]], [scenario.camera])
-                found.append(observe(maps, [before and self.eyes.flow(before, now)])[0])
+                found.append(observe(maps, [self.eyes.flow(before, now) if before and self.flow else None])[0])
         return np.array(found) if self.maps else np.empty((len(which), 0))
 
     def scans(self, which: Array, poses: Array, t: int = 0) -> Array:
         features, goals = [self.features[n] for n in which], [self.goals[n] for n in which]
-        return scan_frames(self.eyes, features, goals, [self.arena.scenarios[n].camera for n in which], self.scanner)
+        scans = scan_frames(self.eyes, features, goals, [self.arena.scenarios[n].camera for n in which], self.scanner)
+        if t == 0:
+            return np.array(
+                [anchored(s, self.eyes.goal_map(f, g)) for s, f, g in zip(scans, features, goals, strict=True)]
+            )
+        return scans
 
     def frame(self, n: int, pose: Array, t: int) -> Array:
         scenario = self.arena.scenarios[n]

@@ -27,7 +27,7 @@ shipped_eyes = cache(Perception.pretrained)
 @dataclass(frozen=True)
 class ScanRecipe:
     rounds: int
-    rooms: int  # new ones each round, with some 45 frames each
+    rooms: int  # new ones each round, with some 40 frames each
     steps: int  # each round
     batch: int
     keep: int = 2  # rounds whose frames are kept
@@ -35,7 +35,7 @@ class ScanRecipe:
 
 
 def scan_recipe(budget: str) -> ScanRecipe:
-    return by_budget(budget, ScanRecipe(1, 1, 2, 4), ScanRecipe(3, 40, 200, 32), ScanRecipe(14, 400, 700, 256))
+    return by_budget(budget, ScanRecipe(1, 1, 2, 4), ScanRecipe(2, 60, 400, 32), ScanRecipe(4, 250, 2750, 32, 4))
 
 
 def views_of(number: int, seed: int) -> list[Array]:

@@ -46,7 +46,7 @@ def recipe_for(design: str, budget: str) -> Recipe:
     smoke = Recipe(2, 8, 4, 1, 2, rooms=4, horizon=2)
     if design == "reckoning":
         return by_budget(budget, smoke, Recipe(20, 200, 250), Recipe(44, 320, 400, 7, 100))
-    return by_budget(budget, smoke, Recipe(16, 128, 110), Recipe(40, 640, 250, 6, 192, batch=96))
+    return by_budget(budget, smoke, Recipe(16, 128, 110), Recipe(40, 208, 160, 8, 32))
 
 
 def practise(policy: QPolicy, recipe: Recipe, seed: int, number: int, job: tuple[int, int, bool]) -> list[Rollout]:

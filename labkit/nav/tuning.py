@@ -21,7 +21,7 @@ from labkit.nav.scout import Scout
 from labkit.nav.senses import ScanSenses
 
 # How far each habit is varied, as the standard deviation of its logarithm. Lengths are touchier than costs.
-SPREADS = np.array([0.1 if name == "person_fade" else 0.2 if name.endswith("_m") else 0.4 for name in Habits._fields])
+SPREADS = np.array([0.1 if name == "person_fade" else 0.15 if name.endswith("_m") else 0.3 for name in Habits._fields])
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Search:
 
 
 def search_for(budget: str) -> Search:
-    return by_budget(budget, Search(1, 2, 2, 2), Search(5, 12, 20, 60), Search(30, 24, 90, 90))
+    return by_budget(budget, Search(1, 2, 2, 2), Search(4, 8, 30, 30), Search(12, 16, 110, 70))
 
 
 def variations(values: Array, spreads: Array, count: int, rng: Generator) -> Array:

@@ -20,7 +20,7 @@ YOUR_COLOUR = "#d55e00"
 
 
 class Drive(LabWidget):
-    """You have the policy's actions and rules. The top view stays hidden until your run is over."""
+    """You have the task's seven steps and its rules. The top view stays hidden until your run is over."""
 
     _esm = script("drive")
     actions = ("act", "next_scenario")

@@ -51,7 +51,11 @@ def thing(rng: Generator) -> Pieces:
     lift_m, pieces = 0.0, []
     if rng.random() < 0.35:
         lift_m = rng.uniform(0.05, 0.7)
-        pieces = legs(rng, *size[:2] + 0.13, lift_m, surfaces[2]) if rng.random() < 0.7 else pedestal(rng, 0.25, lift_m)
+        pieces = (
+            legs(rng, size[0] + 0.13, size[1] + 0.13, lift_m, surfaces[2])
+            if rng.random() < 0.7
+            else pedestal(rng, 0.25, lift_m)
+        )
         size += (0.13, 0.13, 0)
     pieces.append((solid(rng, size).placed((0, 0, lift_m + size[2] / 2)), surfaces[0]))
     for _ in range(rng.integers(6)):

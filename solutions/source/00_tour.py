@@ -54,7 +54,7 @@ gallery([render(dress(first.room, seeded(look)), view, (256, 192)).rgb for look 
 # ## The mobile robot
 #
 # It gets a box around its goal in the first frame, and after that nothing but camera images: no map, no depth sensor.
-# Each step is a turn and then 20 cm forward. It succeeds within 30 cm of the goal, and fails if it touches anything
+# A step is a turn and up to 20 cm forward. It succeeds within 30 cm of the goal, and fails if it touches anything
 # else. It has never seen these rooms or these textures.
 
 # %%
@@ -63,8 +63,8 @@ episodes = evaluate(navigator.policy, scenarios, navigator.eyes)
 top_view(episodes)
 
 # %% [markdown]
-# The policy never sees the image itself. It sees **score maps**: where obstacles are, and what looks like the goal.
-# From them it works out a **Q-value** for each action, a guess at how well things will go, and takes the highest.
+# The policy never sees the image itself. Networks tell it where obstacles are and what looks like the goal, as in the
+# **score maps** below. It gives each action a **Q-value**, a guess at how well things will go, and takes the highest.
 #
 # Below is the longest of those drives. Move the slider to replay it. Do the policy's arrow and the arrow of the simple
 # rule "head for the goal" ever disagree? Why there?
@@ -94,7 +94,7 @@ score_map
 # %% [markdown]
 # ## Your turn to drive
 #
-# Same camera, same actions, same rules. Mind what has just slipped out of the side of the picture.
+# Same camera and same rules, but you cannot turn on the spot. Mind what has just slipped out of the side of the picture.
 
 # %%
 drive = Drive(first, navigator)
@@ -123,7 +123,8 @@ replay
 # results **in simulation**, on rooms and textures kept out of training. This course has not been run on a real robot.
 
 # %%
-unseen = [row for row in results.rows("nav") if row["rooms"] == "unseen"]
+columns = "policy", "success (95% interval)", "collisions", "episodes"
+unseen = [{key: row[key] for key in columns} for row in results.rows("nav") if row["rooms"] == "unseen"]
 Markdown(results.markdown(unseen) + "\n\n" + results.table("arm"))
 
 # %% [markdown]
@@ -134,9 +135,10 @@ Markdown(results.markdown(unseen) + "\n\n" + results.table("arm"))
 # | 01 | the simulator's camera, its textures and a randomised room |
 # | 02, 03 | the two networks that make the score maps |
 # | 04, 05 | the rewards, the rollouts and the policy that drives |
+# | 06 | the loop that drives a TurtleBot, or its simulated twin |
 # | 07, 08 | the arm's demonstrations and its network |
-#
-# The number 06 is kept for putting the navigator on a robot, which the course does not cover yet.
+# | 09, 10 | a measure of the arm's reality gap, and the loop that moves an xArm or its twin |
+# | 11 | a better driver, among people who walk |
 #
 # Each lesson has a few short exercises. You write a function, and the next cell checks it and says what is wrong. Once
 # it passes, the rest of the lesson runs on your code. Until then the lesson borrows ours and says so, which means that

@@ -258,8 +258,9 @@ Markdown(results.markdown([row for row in results.rows("nav") if row["rooms"] ==
 # Flow was worth six points in the paper, and makes no measurable difference here. A likely reason is that
 # a policy that knows its last action already knows most of the flow.
 #
-# `lab` is ours. In place of a learned memory it turns the graded map into points on the floor, and moves those points
-# by its own commands (`labkit/nav/reckoning.py`). What geometry can give, the network need not learn.
+# `lab` is ours, and learns no Q-values. A network measures distances across the view, the robot charts them by dead
+# reckoning, and a planner finds the way; it may also turn on the spot to look. What geometry can give, a network need
+# not learn. Lesson 11 opens it up.
 #
 # ## Questions
 #
