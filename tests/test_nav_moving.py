@@ -73,8 +73,8 @@ def test_the_planner_solves_moving_scenarios():
 
 
 def test_by_name_any_piece_of_the_category_is_the_goal():
-    named = by_name(benchmark("dev", episodes=40))
-    assert 30 < len(named) < 40 and "shelves" not in {s.category for s in named}
+    named = by_name(benchmark("dev", episodes=120))
+    assert 90 < len(named) < 120 and "shelves" not in {s.category for s in named}
     scenario = next(s for s in named if len(s.goals) > 1)
     other = next(item for item in scenario.room.items if item.body in scenario.goals and item.body != scenario.goal)
     _, goal_m = Arena([scenario, replace(scenario, by_name=False)]).measure(np.arange(2), np.tile(other.low, (2, 1)))

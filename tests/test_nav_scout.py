@@ -165,6 +165,6 @@ def test_a_trained_scan_net_can_be_scored(tmp_path, capsys):
     assert main(["train", "scan", "--budget", "smoke", "--out", str(tmp_path)]) == 0
     path, picture = tmp_path / "scan.safetensors", tmp_path / "drives.png"
     assert load_scanner(path).settings == load_scanner().settings
-    options = ["--split", "dev-moving", "--episodes", "1", "--robot", "turtlebot4", "--picture", str(picture), "--json"]
+    options = ["--split", "dev-moving", "--episodes", "1", "--goal", "category", "--picture", str(picture), "--json"]
     assert main(["eval", "nav", "--scanner", str(path), *options]) == 0
     assert json.loads(capsys.readouterr().out.splitlines()[-1])["episodes"] == 1 and picture.stat().st_size > 10_000

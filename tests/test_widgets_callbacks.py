@@ -172,8 +172,8 @@ def test_the_tree_takes_a_baseline_and_a_students_functions(episodes):
         RolloutTree(arrived, matching(), returns=lambda r, *_: r.sum(axis=1) * np.nan)
 
 
-def test_driving_follows_the_policys_rules_and_keeps_the_score(navigator):
-    widget = Drive(navigator=navigator)
+def test_driving_follows_the_policys_rules_and_keeps_the_score():
+    widget = Drive(navigator=Navigator.pretrained(weights="flow"))  # which has the driver's actions and no others
     rival = widget.policy_episode()
     for action in [*rival.actions, 3]:  # the last comes after the end
         assert not send(widget, "act", number=int(action))

@@ -78,8 +78,12 @@ class GoPanel(LabWidget):
         except Exception as error:
             self._status = f"Not moving. {error if isinstance(error, LabError) else repr(error)}"
 
+    def _unheard(self) -> str | None:
+        quiet = self.real and time.monotonic() - self._heard_s > UNHEARD_S
+        return "the page or the kernel went quiet, so Stop could not have been heard" if quiet else None
+
     def _listen(self, run: threading.Thread) -> None:
         while run.is_alive():
-            if time.monotonic() - self._heard_s > UNHEARD_S:
-                self.stop("the page or the kernel went quiet, so Stop could not have been heard")
+            if reason := self._unheard():
+                self.stop(reason)
             run.join(0.05)

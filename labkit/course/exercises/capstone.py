@@ -18,7 +18,8 @@ def judge_fitness(candidate: Any, rng: Generator) -> None:
         "Take the mean over the episodes, not the sum.": lambda a, c, s: fitness(a, c, s) * len(a),
     }
     results = rng.permutation(np.arange(30) % 3)
-    compare(candidate, fitness, results == 0, results == 1, rng.integers(5, 41, 30), mistakes=mistakes)
+    steps = np.where(results == 0, rng.integers(5, 41, 30), rng.integers(33, 41, 30))
+    compare(candidate, fitness, results == 0, results == 1, steps, mistakes=mistakes)
 
 
 def judge_variations(candidate: Any, rng: Generator) -> None:
