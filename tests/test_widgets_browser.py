@@ -55,9 +55,10 @@ def sway(arm, controller, watch):  # until it is stopped
         seen, command = (arm.look(), arm.joints()), Command(np.array([0.3 * np.cos(arm.now()), 0, 0, 0, 0, 0]))
         controller.act(*seen), watch(*seen, command), arm.move(command)
 ArmPanel(connect("xarm6", trial=2, textures="dev"), loop=sway, seconds=1800)""",
+    "from labkit.widgets.gap import GapViewer; GapViewer()",
     "from labkit.widgets.replay import Replay; Replay(run_trial(ArmController.pretrained()))",
 ]
-NAMES = ("setup", "photo", "episode", "explorer", "tree", "drive", "broken", "recording", "arm", "replay")
+NAMES = ("setup", "photo", "episode", "explorer", "tree", "drive", "broken", "recording", "arm", "gap", "replay")
 SETTINGS = {
     "notebook-extension/tracker": '{"windowingMode": "none"}',  # keep all cells in the page
     "apputils-extension/notification": '{"fetchNews": "false"}',
@@ -232,6 +233,19 @@ def test_the_explorer_works_by_keyboard(page):
     widget.get_by_role("button", name="Another room").press("Enter")
     press(page, "Tab", "Space")
     expect(widget.locator(".caption")).to_have_text("Room 1, draw 1. Switched off: colours.")
+
+
+def test_the_gap_viewer_changes_one_side_at_a_time(page):
+    widget = cell(page, "gap")
+    training, standin = (widget.locator("img").nth(side) for side in (0, 1))
+    widget.locator("select[name=test]").select_option("person")
+    expect(widget.locator(".caption")).to_contain_text("a person behind the table")
+    before = training.get_attribute("src"), standin.get_attribute("src")
+    widget.get_by_role("button", name="Another training look").press("Enter")
+    expect(training).not_to_have_attribute("src", before[0])
+    expect(standin).to_have_attribute("src", before[1])
+    widget.get_by_label("Heatmaps").press("Space")
+    expect(standin).not_to_have_attribute("src", before[1])
 
 
 def test_the_tree_follows_its_slider(page):

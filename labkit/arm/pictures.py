@@ -100,6 +100,8 @@ def data_curve(rows: Sequence[Mapping[str, Any]]) -> Picture:
     axes = figure.subplots()
     for (model, colour), (test, style, shift) in product((("lab", BLUE), ("paper", ORANGE)), CURVE_STYLES):
         points = [row for row in rows if row["model"] == model]
+        if not points:
+            continue
         frames = np.array([int(row["frames drawn"].replace(",", "")) for row in points])
         rate, low, high = np.array([re.findall(r"[\d.]+", row[f"{test} full"]) for row in points], float).T
         spans = np.maximum([rate - low, high - rate], 0)

@@ -30,7 +30,7 @@ TEST_ROWS = {
     "moving-camera": ("other places, but no motion", "97 / 88 / 75"),
     "spotlight": ("patches of light, but no spot lamp", "84 / 56 / 56"),
     "small-cube": ("no: 3 to 5 cm", "89 / 41 / 41"),
-    "moving-basket": ("no: either side, but no motion", "shown once"),
+    "moving-basket": ("yes: its keypoint slides", "shown once"),
     "second-table": ("yes, other textures", "shown once"),
     "person": ("no", "shown once"),
 }
@@ -75,9 +75,11 @@ class Study:
             self._record("ablations", row, ("trained", "test"), name)
 
     def curve(self) -> None:
-        self.train_missing(["lab", "paper"])
-        # A `paper` network that was stopped short has no longer runs below it on the curve.
-        names = [name for name in CURVE if "-" not in name or _recipe(name, self.budget).frames < self._most(name)]
+        """For `lab` and, if the study has one, for `paper`: the longest run, and those that are shorter."""
+        self.train_missing(["lab"])
+        names = [name for name in CURVE if self.weights(_kind(name)).exists()]
+        frames = {name: load_network(self.weights(_kind(name)))[1]["frames"] for name in names}
+        names = [name for name in names if "-" not in name or _recipe(name, self.budget).frames < frames[name]]
         self.train_missing(names)
         for name in names:
             network, training = load_network(self.weights(name))
@@ -126,10 +128,6 @@ class Study:
     def table(self, name: str) -> Path:
         return self.folder / self.budget / f"gap-{name}.json"
 
-    def _most(self, name: str) -> int:
-        """The frames of the longest run on a point's curve."""
-        return int(load_network(self.weights("paper" if name.startswith("paper") else "lab"))[1]["frames"])
-
     def _record(self, table: str, row: dict[str, Any], keys: tuple[str, ...], network: str) -> None:
         record(self.table(table), row, keys, self.command, [self.weights(network)])
 
@@ -137,10 +135,14 @@ class Study:
 def trained(name: str, budget: str, checkpoints: Path | None = None) -> tuple[ArmNet, dict[str, Any]]:
     """One of the study's networks, and the account of its training."""
     recipe, without = _recipe(name, budget), sorted(ABLATIONS.get(name, ()))
-    settings, table = switched_off(without, recipe, "paper" if name.startswith("paper") else "lab")
+    settings, table = switched_off(without, recipe, _kind(name))
     batches = Batches(load_demonstrations(), table=table)
     network, frames = train(settings, batches, recipe, checkpoints)
     return network, account(batches, _budget(name, budget), frames) | {"without": without}
+
+
+def _kind(name: str) -> str:
+    return "paper" if name.startswith("paper") else "lab"
 
 
 def _budget(name: str, budget: str) -> str:
@@ -149,6 +151,5 @@ def _budget(name: str, budget: str) -> str:
 
 
 def _recipe(name: str, budget: str) -> Recipe:
-    model, _, percent = name.partition("-")
-    given = _budget(name, budget), "paper" if model == "paper" else "lab"
+    given, percent = (_budget(name, budget), _kind(name)), name.partition("-")[2]
     return recipe_for(*given, max(32, recipe_for(*given).frames * int(percent) // 100) if percent.isdigit() else None)

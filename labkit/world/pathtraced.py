@@ -87,9 +87,8 @@ class _Stage:
         self.parameters = {name: mi.traverse(part) for name, part in self.parts.items()}
         self.parameters["world"].keep("body")
         self.parts |= {"paint": _paint(scene), "faces": _face_table(scene, kept), "first": mi.UInt32(self.first_face)}
-        self.follow = dr.freeze(
-            lambda *inputs: follow(*inputs, size, samples)
-        )  # compiled once, replayed for each frame
+        # Compiled for the first frame, and replayed for the rest.
+        self.follow = dr.freeze(lambda parts, turns, sky, seed: follow(parts, turns, sky, seed, size, samples))
 
     def draw(self, scene: Scene, view: View, seed: int, spot: Light | None) -> Array:
         (mi, dr), lamp, poses = mitsuba(), scene.light, scene.body_poses[self.bodies]

@@ -84,7 +84,8 @@ lstm_step = check(lstm_step)
 
 # %% [markdown]
 # The `Controller` runs your step over four frames, and `PaperNet` puts your encoder in front of it. (The `mixer` is
-# empty in the paper's network; we use it later.)
+# empty in the paper's network; we use it later.) We add batch normalisation, which the paper does not mention: without
+# it, most of the encoder's ReLUs soon output 0 for every image, and never recover.
 
 # %% tags=["show"]
 from labkit.arm.network import Controller  # noqa: F401
@@ -174,7 +175,8 @@ print(f"From points to heatmaps and back, the largest error is {128 * (round_tri
 
 # %% [markdown]
 # `LabNet` has the same inputs and outputs as `PaperNet`, but all that its controller learns of the image is four
-# points. We train it in two stages. First the encoder learns to see.
+# points. We train it in two stages. First the encoder learns to see. `feed` gives each step's frames, and `spoil` puts
+# them through a random bad camera.
 
 # %% tags=["show"]
 from labkit.arm.network import LabNet
