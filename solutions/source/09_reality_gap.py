@@ -182,7 +182,8 @@ Markdown(markdown([{"ablation": name, "trained without": ", ".join(parts)} for n
 # %% [markdown]
 # Choose one, and **predict first**. Your network will be scored with the fast renderer in two places: *at home*, in the
 # simulator that it was trained in, and *away*, with everything randomised. How many of 32 trials will it complete away?
-# At which stage will it fail? Write both in the cell, then run it.
+# At which stage will it fail? Write both in the cell, then run it. You will see two curves: learning to see, and then
+# to move.
 
 # %%
 ablation = "no-randomisation"
@@ -255,8 +256,9 @@ Markdown(table("gap-ablations"))
 Markdown(table("gap-tests"))
 
 # %% [markdown]
-# Last, how much data does it take? Each point is a training run of its own. The vertical distance between a network's
-# two lines is its reality gap, as far as a stand-in can show it.
+# Last, how much data does it take? Each point is a training run of its own. Mind that "sim" has clutter and wild
+# textures while the plain stand-in has neither, so it can be the harder of the two. The paper's own network needs
+# 200,000 frames or more, which takes a GPU: a point of ours with far fewer says nothing against it.
 
 # %%
 data_curve(rows("gap-curve"))
