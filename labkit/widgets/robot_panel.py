@@ -68,7 +68,7 @@ class RobotPanel(GoPanel):
             self._image = image = self.robot.glimpse()
         except LabError as error:
             self._image, image, note = None, None, str(error)
-        now = {"goal": self.goal, "image": "", "note": note}
+        now: dict[str, object] = {"goal": self.goal, "image": "", "note": note}
         if image is not None:
             height, width, _ = image.shape
             shown = resize(image, SHOWN_PX, max(1, SHOWN_PX * height // width)) if width > SHOWN_PX else image

@@ -94,7 +94,7 @@ score_map
 # %% [markdown]
 # ## Your turn to drive
 #
-# Same camera and same rules, but you cannot turn on the spot. Mind what has just slipped out of the side of the picture.
+# Same camera and rules, but you cannot turn on the spot. Mind what has just slipped out of the side of the picture.
 
 # %%
 drive = Drive(first, navigator)

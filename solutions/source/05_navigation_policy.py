@@ -255,8 +255,8 @@ Markdown(results.markdown([row for row in results.rows("nav") if row["rooms"] ==
 # %% [markdown]
 # `flow`, `recurrent` and `reactive` are the paper's three policies, with its 1 m collision map. They differ from the
 # paper in the dueling head, in being told the camera and the robot's radius, and in training mostly on geometry.
-# Flow was worth six points in the paper, and makes no measurable difference here. A likely reason is that
-# a policy that knows its last action already knows most of the flow.
+# The order is the paper's. Do not make much of the gap between the first two: their intervals overlap, each is one
+# training run, and a policy that knows its last action already knows most of the flow.
 #
 # `lab` is ours, and learns no Q-values. A network measures distances across the view, the robot charts them by dead
 # reckoning, and a planner finds the way; it may also turn on the spot to look. What geometry can give, a network need

@@ -245,7 +245,7 @@ display(replay)
 replay.picture()
 
 # %% [markdown]
-# For comparison, the shipped network, which is this recipe at the full budget, and the class budget on three seeds:
+# For comparison, the shipped network, which is this recipe at the full budget, and our run at the class budget:
 
 # %%
 Markdown(table("arm") + "\n\n" + table("arm-class"))
