@@ -68,9 +68,9 @@ worst = sorted(before, key=lambda episode: (episode.result != "crashed", len(epi
 drives(worst)
 
 # %% [markdown]
-# This is what it believed just before the first of those ended. Blue dots are remembered obstacles, and each red dot
-# is one guess at where a person is: out of view, the guesses spread. Did it not know, or did it not care? Change
-# `step` to look earlier.
+# This is what it believed just before the first of those ended. Blue dots are remembered obstacles. While it is
+# following a person, each red dot is one guess at where they are. Did it not know, or did it not care? Change `step`
+# to look earlier.
 
 # %%
 step = len(worst[0].actions) - 1
@@ -163,6 +163,10 @@ print(f"Gain from pixels: {100 * gain:+.0f} points, give or take {100 * half:.0f
 bars(list(arrived), [each.sum() for each in arrived.values()], len(scenarios))
 
 # %% [markdown]
+# If the gain is smaller than its "give or take", these drives cannot tell it from luck, however well the curve rose.
+# The search saw spoiled geometry, not pixels, so some of what it gained may not carry over: a small reality gap of your
+# own. More scenarios would settle it.
+#
 # ## Experiment: which habits matter?
 #
 # Break one habit of yours at a time: forget people as soon as they leave the view, never doubt that they will walk on,
