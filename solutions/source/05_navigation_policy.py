@@ -235,10 +235,10 @@ bars(list(arrived), list(arrived.values()), len(mine))
 
 # %% [markdown] tags=["answer"]
 # The flow matters least, which makes sense: our policy is also told its last action, and most of the flow follows from
-# that. Losing the obstacle map or the memory costs far more, and those two are within each other's intervals. If
+# that. Losing the memory costs more, and losing the obstacle map most; another seed may swap those two. If
 # removing an input changes nothing, this policy does not use it, so one trained without it should do as well. A large
 # drop shows less: the network has never met a blank input or a wiped memory, and one trained that way might find other
-# cues. The reactive policy in the table below has no memory, and does much better than ours with its memory wiped.
+# cues. The reactive policy in the table below has no memory, and still arrives more often than not.
 
 # %% [markdown]
 # ## The paper's table, and ours
