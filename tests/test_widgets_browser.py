@@ -331,8 +331,10 @@ def test_text_is_legible_in_both_themes_and_no_script_failed(page, theme):
     paper = luminance(page.locator(".jp-Notebook").evaluate("e => getComputedStyle(e).backgroundColor"))
     assert (paper > 0.5) == (theme == "Light")
     texts = page.locator(".jp-OutputArea :is(.caption, .readout, .error, figcaption, label, button)")
-    for colour in set(texts.evaluate_all("all => all.map(e => getComputedStyle(e).color)")):
-        darker, lighter = sorted((luminance(colour, paper), paper))
+    styles = texts.evaluate_all("all => all.map(e => getComputedStyle(e)).map(s => [s.color, s.backgroundColor])")
+    for colour, background in styles:
+        behind = luminance(background, paper)  # Stop is white on its own red
+        darker, lighter = sorted((luminance(colour, behind), behind))
         assert (lighter + 0.05) / (darker + 0.05) > 4.5
     assert page.locator(".jp-Cell").count() == len(CELLS), "a key reached the notebook"
     assert not page.errors

@@ -58,9 +58,10 @@ def physics() -> str:
 def backbone(save_to: Path | None) -> str:
     from labkit.vision.backbone import DEFAULT, FOLDER_VARIABLE, fast_dtype, load_backbone, weights_file
 
+    path = weights_file()  # first, since a backbone that is already loaded would hide a missing file
     load_backbone()
     if save_to:
-        write_bytes(save_to / f"{DEFAULT}.safetensors", weights_file().read_bytes())
+        write_bytes(save_to / f"{DEFAULT}.safetensors", path.read_bytes())
         return f"copied to {save_to}; set {FOLDER_VARIABLE} to that folder on the other machines"
     return f"ready for use offline, in {str(fast_dtype()).removeprefix('torch.')}"
 
