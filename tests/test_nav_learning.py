@@ -16,6 +16,7 @@ from labkit.core.weights import file_hash
 from labkit.nav import reckoning
 from labkit.nav.arena import Arena
 from labkit.nav.baselines import from_rule, matching
+from labkit.nav.decision import Decision
 from labkit.nav.episodes import run_episodes, share
 from labkit.nav.evaluation import evaluate
 from labkit.nav.motion import ACTIONS, STOP, STRAIGHT
@@ -167,3 +168,16 @@ def test_a_wider_robot_crashes_where_a_narrow_one_passes():
     narrow = benchmark("dev", episodes=120)
     wide = [replace(scenario, radius_m=0.25) for scenario in narrow]
     assert share(evaluate(matching(), wide, None), "crashed") > share(evaluate(matching(), narrow, None), "crashed")
+
+
+@pytest.mark.parametrize("q", [0.5, float("nan")])
+def test_a_q_network_that_has_halted_does_not_creep_on(navigator, q):
+    def policy(maps, last_action, robot, memory=()):
+        return Decision(torch.full((1, 1, ACTIONS), q), torch.tensor([[0.1]]), ())
+
+    scenario, driver = benchmark("dev", episodes=2)[1], Navigator(policy, navigator.eyes)
+    image = render(scenario.scene(), scenario.camera.at(*scenario.start)).rgb
+    driver.reset(image, goal=scenario.goal_box())
+    for _ in range(2):
+        step = driver.act(image)
+        assert step.arrived and step.turn_rad == step.forward_m == 0

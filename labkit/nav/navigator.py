@@ -101,7 +101,7 @@ class Navigator:
         action = STOP if halted else int(q.argmax())
         turn_rad, forward_m = MOVES[action] if halted or decision.moves is None else decision.moves[0, 0, action]
         step = Step(float(turn_rad), float(forward_m), q, self._arrived, lost, maps)
-        if decision.moves is None and left_m < forward_m:
+        if decision.moves is None and action != STOP and left_m < forward_m:
             # A network only guesses its distance, and worse from close by. So it ends with one shortened step.
             step = replace(step, forward_m=max(left_m, LEAST_STEP_M))
             self._arrived |= self._unseen_for == 0 and left_m < 0.14
