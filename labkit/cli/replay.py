@@ -4,9 +4,8 @@ import argparse
 from pathlib import Path
 
 from labkit.cli.common import Commands
+from labkit.cli.nav import ROBOTS
 from labkit.core.errors import LabError
-
-ROBOTS = ("turtlebot2", "turtlebot3", "turtlebot4")
 
 
 def register(commands: Commands) -> None:

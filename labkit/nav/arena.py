@@ -17,6 +17,7 @@ from labkit.nav.scenario import Scenario
 from labkit.world.camera import Camera
 from labkit.world.rooms import Room
 
+ONE = np.zeros(1, int)  # `which` for an arena with one robot
 SUBSTEPS = 5  # contact and arrival are tested every 4 cm along a step
 # Standard deviations of a slipping robot's errors: of its heading, as a share of its turn, and as a share of its step.
 SLIP = (np.radians(1.5), 0.05, 0.08)

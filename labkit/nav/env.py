@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from labkit.core.arrays import Array, Size
 from labkit.core.errors import LabError
-from labkit.nav.arena import Arena
+from labkit.nav.arena import ONE, Arena
 from labkit.nav.motion import ACTIONS, FRAME_PX, MAX_STEPS
 from labkit.nav.rewards import ARRIVED_VALUE, DISCOUNT, step_reward
 from labkit.nav.scenario import Scenario
@@ -16,7 +16,6 @@ from labkit.nav.scenarios import SPLITS, benchmark_scenario, set_size, training_
 from labkit.vision.labels import box_around
 from labkit.world.render import render
 
-ONE = np.zeros(1, int)  # the arena's only robot
 LARGEST_BATCH = 64
 
 

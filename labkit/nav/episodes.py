@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from labkit.core.arrays import Array
-from labkit.nav.arena import Arena
+from labkit.nav.arena import ONE, Arena
 from labkit.nav.decision import Memory, Policy
 from labkit.nav.motion import MAX_STEPS, MOVES, STOP
 from labkit.nav.scans import true_scans
@@ -38,8 +38,8 @@ class Episode:
             return self.maps
         if self.scans is not None:
             return self.scans
-        arena, only = Arena([self.scenario]), np.zeros(1, int)
-        return np.concatenate([true_scans(arena, only, pose[None], t) for t, pose in enumerate(self.poses)])
+        arena = Arena([self.scenario])
+        return np.concatenate([true_scans(arena, ONE, pose[None], t) for t, pose in enumerate(self.poses)])
 
 
 def greedy(q: Array) -> Array:

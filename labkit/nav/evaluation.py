@@ -9,7 +9,7 @@ import numpy as np
 from labkit.core.cluster import CLIENT
 from labkit.core.errors import LabError
 from labkit.core.parallel import fan_out
-from labkit.nav.arena import Arena
+from labkit.nav.arena import ONE, Arena
 from labkit.nav.baselines import matching, random_policy
 from labkit.nav.decision import Policy
 from labkit.nav.episodes import Episode, reads_scans, run_episodes
@@ -77,6 +77,6 @@ def starts_half_hidden(scenario: Scenario) -> bool:
 
 def loses_sight(episode: Episode) -> bool:
     """Whether the goal was wholly out of view in a frame that the robot had to act on."""
-    glances, only = Glances(Arena([episode.scenario])), np.zeros(1, int)
-    shown = (glances(only, pose[None], t)[1] for t, pose in enumerate(episode.poses[:-1]))
+    glances = Glances(Arena([episode.scenario]))
+    shown = (glances(ONE, pose[None], t)[1] for t, pose in enumerate(episode.poses[:-1]))
     return not all(np.isin(ids, episode.scenario.goals).any() for ids in shown)

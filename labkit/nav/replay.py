@@ -15,6 +15,7 @@ from labkit.nav.policy import QPolicy
 from labkit.nav.rollouts import Rollout
 from labkit.nav.senses import FLOW_X
 
+BATCH_EPISODES = 24
 ADVANTAGE_WEIGHT = 4.0
 MIRRORED_ACTION = np.array([*range(STOP)[::-1], STOP])
 
@@ -64,18 +65,19 @@ def replay_loss(
     rollouts: Sequence[Rollout],
     seed: int,
     loss: Callable[[Tensor, Tensor, Tensor, float], Tensor] = q_loss,
-    episodes: int = 24,
 ) -> Callable[[int], Tensor]:
     """The `loss_at` that `fit` needs. It also teaches the distance to the goal, which tells a robot when to stop."""
     by_length = sorted(rollouts, key=lambda rollout: len(rollout.goal_m))
-    window = min(len(by_length), max(2 * episodes, len(by_length) // 6))
+    window = min(len(by_length), max(2 * BATCH_EPISODES, len(by_length) // 6))
 
     def loss_at(step: int) -> Tensor:
         rng = seeded("replay", seed, step)
         # Episodes of similar length need little padding.
-        picks = rng.integers(len(by_length)) + rng.integers(-window // 2, window // 2 + 1, episodes)
+        picks = rng.integers(len(by_length)) + rng.integers(-window // 2, window // 2 + 1, BATCH_EPISODES)
         picks = np.minimum(np.abs(picks), 2 * len(by_length) - 1 - picks).clip(0, len(by_length) - 1)
-        batch = collate([by_length[pick] for pick in picks], (rng.random(episodes) < 0.5).tolist(), device_of(policy))
+        batch = collate(
+            [by_length[pick] for pick in picks], (rng.random(BATCH_EPISODES) < 0.5).tolist(), device_of(policy)
+        )
         decision, seen = policy(batch.maps, batch.last_action, batch.robot), batch.goal_m > 0
         distance_error = (decision.goal_m[seen] / batch.goal_m[seen]).log().abs().mean()
         return 10 * loss(decision.q, batch.returns, batch.acted, ADVANTAGE_WEIGHT) + 0.1 * distance_error

@@ -17,7 +17,7 @@ from labkit.nav.scenarios import TRAINING_ROOMS, acceptable, by_name, propose, s
 from labkit.vision.crops import CUES
 from labkit.vision.labels import box_around
 from labkit.vision.perception import Perception
-from labkit.vision.train_collision import QUANTUM
+from labkit.vision.train_collision import quantised
 from labkit.world.camera import Camera
 from labkit.world.lens import PHOTOS, photograph
 from labkit.world.looks import dress, random_camera
@@ -76,7 +76,7 @@ def drive_views(eyes: Perception, scenario: Scenario, rng: Generator) -> list[tu
         hints, shown = clues(eyes, seen, goal, told), np.isin(frame.ids, scenario.goals)
         hints[-CUES:] *= rng.random() > 0.08  # so that a goal map alone, as a category gives, may mark anything
         scan[HAS_GOAL] = np.maximum(scan[HAS_GOAL] * (shown.sum() > 20), scan[IS_GOAL])
-        cells = (seen.cells / QUANTUM).round().clamp(-127, 127).to(torch.int8)
+        cells = quantised(seen.cells)
         views.append((cells.numpy(), seen.small, hints.half().numpy(), scan, true_maps(frame, shown)))
     return views
 

@@ -36,7 +36,6 @@ class Recipe:
     epsilon: float = 0.05  # chance of a random action; the first round is all random
     replay: int = 5  # rounds whose rollouts are kept
     lr: float = 2e-3  # falls to a tenth over the rounds
-    batch: int = 24  # episodes in a step of gradient descent
 
     def lr_at(self, number: int) -> float:
         return self.lr * (1 - 0.9 * number / self.rounds)
@@ -75,7 +74,7 @@ def train_policy(design: str, recipe: Recipe, out: Path, seed: int = 0) -> Path:
         done = fan_out(work, jobs(pixel_episodes, True) + jobs(recipe.episodes, False), processes=True)
         replay = [*replay, [rollout for job in done for rollout in job]][-recipe.replay :]
         rollouts = [rollout for batch in replay for rollout in batch]
-        loss_at = replay_loss(policy, rollouts, number, episodes=recipe.batch)
+        loss_at = replay_loss(policy, rollouts, number)
         fit(policy, loss_at, recipe.steps, recipe.lr_at(number), report=False)
         log.append(share([rollout.episode for rollout in replay[-1]]))
     policy.save(path := out / f"nav-{design}.safetensors")

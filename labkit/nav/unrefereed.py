@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labkit.nav.arena import Arena
+from labkit.nav.arena import ONE, Arena
 from labkit.nav.motion import MAX_STEPS
 from labkit.nav.navigator import Navigator
 from labkit.nav.scenario import Scenario
 from labkit.world.render import render
 
 HALTED_NEAR_M = 0.5  # a halt counts as at the goal within this distance
-ONE = np.zeros(1, int)  # the arena's only robot
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ import numpy as np
 
 from labkit.core.arrays import Array
 from labkit.core.parallel import fan_out
-from labkit.nav.arena import Arena, Scenario
+from labkit.nav.arena import ONE, Arena, Scenario
 from labkit.nav.navigator import Navigator
 from labkit.nav.scenarios import benchmark_scenario, on_robot
+from labkit.nav.unrefereed import HALTED_NEAR_M
 from labkit.robots import connect
 from labkit.robots.loop import Run, navigate, navigator_for
 from labkit.robots.twin import Twin
 
-NEAR_M = 0.5  # from the robot's centre to the goal
 COAST_S = 1.0
 AT_ONCE = 10  # runs that share one copy of the networks
 
@@ -31,13 +31,13 @@ class Trial:
 
 
 def judge(twin: Twin, run: Run) -> Trial:
-    """A success halts by itself, says that it has arrived, is within NEAR_M, and never touched anything."""
+    """A success halts by itself, says that it has arrived, is within HALTED_NEAR_M, and never touched anything."""
     twin.advance(COAST_S)
-    goal_m = float(Arena([twin.scenario]).measure(np.zeros(1, int), np.array([twin.chassis.pose]))[1][0])
+    goal_m = float(Arena([twin.scenario]).measure(ONE, np.array([twin.chassis.pose]))[1][0])
     if twin.touched:
         result = "crashed"
     elif run.arrived:
-        result = "arrived" if goal_m <= NEAR_M else "halted elsewhere"
+        result = "arrived" if goal_m <= HALTED_NEAR_M else "halted elsewhere"
     else:
         result = "lost" if "lost" in run.ending else "timed out" if "time limit" in run.ending else "stopped"
     return Trial(twin.scenario, run, result, goal_m, np.array(twin.trail))

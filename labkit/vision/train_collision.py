@@ -44,6 +44,11 @@ class Example:
         return net(QUANTUM * self.cells[None], camera_hints(self.camera, *self.targets.shape[1:])[None])[0]
 
 
+def quantised(cells: Tensor) -> Tensor:
+    """Features as one byte each, in units of QUANTUM."""
+    return (cells / QUANTUM).round().clamp(-127, 127).to(torch.int8)
+
+
 def stored_cells(backbone: Backbone, shots: Sequence[Shot], store: Path | None) -> Tensor:
     """The shots' features, kept in `store` under a hash of their pixels so that no run computes them twice."""
     images = [shot.frame.rgb for shot in shots]
@@ -51,7 +56,7 @@ def stored_cells(backbone: Backbone, shots: Sequence[Shot], store: Path | None) 
     if path and path.exists():
         return load_weights(path, "features")[0]["cells"]
     cells = torch.stack([each.cells for each in backbone.encode(images)])
-    cells = (cells / QUANTUM).round().clamp(-127, 127).to(torch.int8)
+    cells = quantised(cells)
     if path:
         save_weights(path, {"cells": cells}, "features", {})
     return cells

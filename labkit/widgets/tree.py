@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 from labkit.core.arrays import Array
 from labkit.core.errors import LabError
 from labkit.core.figures import Picture
-from labkit.nav.arena import Arena
+from labkit.nav.arena import ONE, Arena
 from labkit.nav.decision import Memory, Policy
 from labkit.nav.episodes import Episode, decide
 from labkit.nav.motion import ACTIONS, MAX_STEPS, STEP_M, SUCCESS_M
@@ -22,7 +22,6 @@ from labkit.widgets import drawing
 from labkit.widgets.base import SteppedWidget, script
 from labkit.widgets.drawing import ACTION_NAMES, rounded
 
-ONE = np.zeros(1, int)  # the arena's only robot
 MARGIN_M = 0.32  # around the branches: enough to show what one of them hit or reached
 
 
