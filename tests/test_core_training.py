@@ -10,6 +10,7 @@ from torch import nn
 
 from labkit import LabError
 from labkit.core.device import best_device
+from labkit.core.soap import Soap
 from labkit.core.training import fit, rounds
 
 KILLED = """
@@ -32,7 +33,7 @@ def save_at_every_step(monkeypatch):
     monkeypatch.setattr("labkit.core.training.SAVE_EVERY_S", -1)
 
 
-def train(checkpoints=None, stop_at=None, target=1.0, device="cpu"):
+def train(checkpoints=None, stop_at=None, target=1.0, device="cpu", later=1.0, method=torch.optim.AdamW):
     torch.manual_seed(0)
     model, steps = nn.Sequential(nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Dropout(0.1), nn.Linear(8, 1)), []
     model.to(device)
@@ -40,22 +41,45 @@ def train(checkpoints=None, stop_at=None, target=1.0, device="cpu"):
     def loss_at(step):
         if step == stop_at:
             raise KeyboardInterrupt
-        steps.append(step)
+        if steps[-1:] != [step]:  # saving asks for a step again
+            steps.append(step)
         x = torch.randn(16, 3, generator=torch.Generator().manual_seed(step)).to(device)
-        return (model(x)[:, 0] - target * x[:, 0]).square().mean()
+        return (model(x)[:, 0] - target * (later if step > 5 else 1) * x[:, 0]).square().mean()
 
-    return fit(model, loss_at, 40, lr=0.03, checkpoints=checkpoints, report=False), steps
+    return fit(model, loss_at, 40, lr=0.03, checkpoints=checkpoints, report=False, method=method), steps
 
 
-def test_interrupted_training_resumes_to_the_same_result(tmp_path):
-    unbroken, _ = train()
+@pytest.mark.parametrize("method", [torch.optim.AdamW, Soap])
+def test_interrupted_training_resumes_to_the_same_result(tmp_path, method):
+    unbroken, _ = train(method=method)
     assert unbroken[-1] < unbroken[0] / 3
     with pytest.raises(KeyboardInterrupt):
-        train(tmp_path, stop_at=25)
-    resumed, steps = train(tmp_path)
-    assert resumed == pytest.approx(unbroken) and steps == [0, *range(25, 40)]
-    assert train(tmp_path)[1] == [0], "a finished run is not repeated"
-    assert len(train(tmp_path, target=2.0)[1]) == 41, "other data must not get this run's weights"
+        train(tmp_path, stop_at=25, method=method)
+    resumed, steps = train(tmp_path, method=method)
+    assert resumed == pytest.approx(unbroken) and steps == [0, *range(24, 40)]
+    assert train(tmp_path, method=method)[1] == [0, 39], "a finished run is not repeated"
+
+
+@pytest.mark.parametrize("change", [{"target": 2.0}, {"later": 2.0}, {"method": Soap}])
+def test_another_run_neither_gets_nor_replaces_a_checkpoint(tmp_path, change):
+    train(tmp_path)
+    assert train(tmp_path, **change)[0] == pytest.approx(train(**change)[0])
+    assert train(tmp_path)[1] == train(tmp_path, **change)[1] == [0, 39]
+
+
+def test_soap_beats_adam_on_inputs_that_move_together():
+    def last_loss(method):
+        torch.manual_seed(0)
+        model, wanted = nn.Linear(8, 4), torch.randn(8, 4)
+        mixing = torch.logspace(0, -2, 8)[:, None] * torch.linalg.qr(torch.randn(8, 8)).Q
+
+        def loss_at(step):
+            inputs = torch.randn(64, 8) @ mixing
+            return (model(inputs) - inputs @ wanted).square().mean()
+
+        return sum(fit(model, loss_at, 300, 0.1, 0, report=False, method=method)[-20:])
+
+    assert last_loss(Soap) < last_loss(torch.optim.AdamW) / 2
 
 
 def test_training_on_a_gpu_resumes_to_the_same_result(tmp_path):
@@ -64,14 +88,14 @@ def test_training_on_a_gpu_resumes_to_the_same_result(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path, stop_at=25, device=device)
     resumed, steps = train(tmp_path, device=device)
-    assert resumed == pytest.approx(train(device=device)[0], rel=1e-3) and steps == [0, *range(25, 40)]
+    assert resumed == pytest.approx(train(device=device)[0], rel=1e-3) and steps == [0, *range(24, 40)]
 
 
 def test_a_run_killed_while_it_saves_resumes_and_leaves_one_file(tmp_path):
     assert subprocess.run([sys.executable, "-c", KILLED, tmp_path], cwd=Path(__file__).parent).returncode
     assert len(list(tmp_path.iterdir())) == 2, "the sixth checkpoint, and half of the seventh"
     resumed, steps = train(tmp_path)
-    assert resumed == pytest.approx(train()[0]) and steps == [0, *range(6, 40)]
+    assert resumed == pytest.approx(train()[0]) and steps == [0, *range(5, 40)]
     assert len(list(tmp_path.iterdir())) == 1
 
 

@@ -1,6 +1,7 @@
-"""The one training loop: AdamW with a warm-up and a cosine decay, resumable after any interruption."""
+"""The one training loop: a warm-up and a cosine decay, resumable after any interruption."""
 
 import hashlib
+import itertools
 import math
 import sys
 import time
@@ -29,22 +30,24 @@ def fit(
     weight_decay: float = 0.01,
     checkpoints: str | Path | None = None,
     report: Report | Literal[False] | None = None,
+    method: Callable[..., torch.optim.Optimizer] = torch.optim.AdamW,
 ) -> list[float]:
     """Train `model` in place, on the device where it is. Leave it in eval mode, and return the loss at every step.
 
     loss_at: the loss of a step's batch. Seed the batch by the step, and a resumed run equals an unbroken one.
-    checkpoints: a folder. A run is recognised by its starting weights, settings and first loss, so the same run
-        resumes (or returns at once, if it finished), while other code or data starts afresh in another file.
+    checkpoints: a folder. A run is recognised by its starting weights, its settings, and its first and latest losses.
+        So the same run resumes (or returns at once, if it finished), and other code or data starts in another file.
     report: called after every step, restored ones too; None shows a progress bar, and False nothing.
+    method: the optimiser's class, such as `Soap`.
     """
     model.train()
-    optimiser = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], lr, weight_decay=weight_decay)
+    optimiser = method([p for p in model.parameters() if p.requires_grad], lr, weight_decay=weight_decay)
     losses: list[float] = []
     path = None
     if checkpoints is not None:
-        path = Path(checkpoints) / f"{_fingerprint(model, loss_at, (steps, lr, weight_decay))}.safetensors"
-        if stored := _checkpoint(path, "checkpoint"):
-            losses = _restore(stored[0], model, optimiser)
+        settings = (steps, lr, weight_decay, *([] if method is torch.optim.AdamW else [method.__name__]))
+        name = _digest(model.state_dict(), f"{settings} {_trial_loss(model, loss_at, 0):.5g}")
+        path, losses = _resume(Path(checkpoints), name, model, optimiser, loss_at)
     if report:
         for step, earlier in enumerate(losses):
             report(step + 1, steps, earlier)
@@ -62,7 +65,7 @@ def fit(
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
         if path and (step + 1 == steps or time.monotonic() - saved_at > SAVE_EVERY_S):
-            _save(path, model, optimiser if step + 1 < steps else None, losses)
+            _save(path, model, optimiser if step + 1 < steps else None, losses, _trial_loss(model, loss_at, step))
             saved_at = time.monotonic()
         if report:
             report(step + 1, steps, losses[-1])
@@ -103,14 +106,35 @@ def schedule(step: int, steps: int) -> float:
     return min(1.0, (step + 1) / (0.05 * steps)) * 0.5 * (1 + math.cos(math.pi * step / steps))
 
 
-def _fingerprint(model: nn.Module, loss_at: Callable[[int], Tensor], settings: tuple[float, ...]) -> str:
-    start = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+def _resume(
+    folder: Path, name: str, model: nn.Module, optimiser: torch.optim.Optimizer, loss_at: Callable[[int], Tensor]
+) -> tuple[Path, list[float]]:
+    """This run's file and its losses so far. Runs that start alike and differ later have files with numbers."""
+    for number in itertools.count():
+        path = folder / f"{name}{-number or ''}.safetensors"
+        if not (stored := _checkpoint(path, "checkpoint")):
+            break
+        tensors, latest = stored[0], stored[1].get("latest loss")
+        if latest is None or math.isclose(
+            latest, _trial_loss(model, loss_at, len(tensors["losses"]) - 1, _weights_in(tensors, model)), rel_tol=1e-4
+        ):
+            return path, _restore(tensors, model, optimiser)
+    return path, []
+
+
+def _trial_loss(
+    model: nn.Module, loss_at: Callable[[int], Tensor], step: int, weights: Mapping[str, Tensor] | None = None
+) -> float:
+    """A step's loss, perhaps with other weights. It leaves no trace in the model or in torch's random numbers."""
+    before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
     random = _random_state(model)
     torch.manual_seed(0)  # dropout must not make the same run look new
-    first_loss = f"{loss_at(0).item():.5g}"
-    _set_random_state(model, random)
-    model.load_state_dict(start)  # the trial step moved the batch norms' running statistics
-    return _digest(start, f"{settings} {first_loss}")
+    try:
+        model.load_state_dict(weights or before)
+        return loss_at(step).item()
+    finally:
+        _set_random_state(model, random)
+        model.load_state_dict(before)  # the batch norms' running statistics have moved too
 
 
 def _digest(tensors: Mapping[str, Tensor], settings: object) -> str:
@@ -120,11 +144,14 @@ def _digest(tensors: Mapping[str, Tensor], settings: object) -> str:
     return digest.hexdigest()[:16]
 
 
-def _save(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer | None, losses: list[float]) -> None:
+def _save(
+    path: Path, model: nn.Module, optimiser: torch.optim.Optimizer | None, losses: list[float], latest: float
+) -> None:
     tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
     for index, moments in (optimiser.state_dict()["state"] if optimiser else {}).items():
         tensors |= {f"adam/{index}/{name}": tensor for name, tensor in moments.items()}
-    save_weights(path, tensors | {"losses": torch.tensor(losses)} | _random_state(model), "checkpoint", {})
+    tensors |= {"losses": torch.tensor(losses)} | _random_state(model)
+    save_weights(path, tensors, "checkpoint", {"latest loss": latest})
 
 
 def _checkpoint(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
@@ -139,7 +166,7 @@ def _checkpoint(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any
 
 
 def _restore(tensors: dict[str, Tensor], model: nn.Module, optimiser: torch.optim.Optimizer) -> list[float]:
-    model.load_state_dict({name: tensors[f"model/{name}"] for name in model.state_dict()})
+    model.load_state_dict(_weights_in(tensors, model))
     state: dict[int, dict[str, Tensor]] = {}
     for key, tensor in tensors.items():
         if key.startswith("adam/"):
@@ -148,6 +175,10 @@ def _restore(tensors: dict[str, Tensor], model: nn.Module, optimiser: torch.opti
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})  # which moves them to the model's device
     _set_random_state(model, tensors)
     return list(tensors["losses"].tolist())
+
+
+def _weights_in(tensors: dict[str, Tensor], model: nn.Module) -> dict[str, Tensor]:
+    return {name: tensors[f"model/{name}"] for name in model.state_dict()}
 
 
 def _random_state(model: nn.Module) -> dict[str, Tensor]:
