@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from joblib import cpu_count
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from labkit.arm.lens import through_a_lens
 from labkit.core.parallel import seeded
 from labkit.world.randomization import Randomization
 
@@ -40,12 +40,17 @@ class Feed:
         while self._newest < step:
             self._newest += 1
             new = next(self._coming)
+            if self.uses == 1:
+                self._store = [x.to(self.device, non_blocking=x.is_pinned()) for x in new]
+                continue
             self._store = self._store or [x.new_empty((self.kept, *x.shape), device=self.device) for x in new]
             for stored, tensor in zip(self._store, new, strict=True):
                 stored[self._newest % self.kept].copy_(tensor, non_blocking=tensor.is_pinned())
+        if self.uses == 1:
+            return tuple(self._store)
         count = self._store[0].shape[1]
         choice = seeded("arm feed", step).integers(min(step + 1, self.kept) * count, size=self.uses * count)
-        picks = torch.from_numpy(choice if self.uses > 1 else np.arange(count)).to(self.device)
+        picks = torch.from_numpy(choice).to(self.device)
         return tuple(stored.flatten(0, 1)[picks] for stored in self._store)
 
     def __getitem__(self, step: int) -> Batch:
@@ -64,27 +69,9 @@ class Feed:
 
 
 def spoil(images: Tensor, table: Randomization, rng: np.random.Generator) -> Tensor:
-    """What a camera does to a picture, by the table's lens rows: (..., height, width, 3) from 0 to 255, in and out."""
-    frames = images.flatten(0, -4).permute(0, 3, 1, 2).contiguous()
-    count, device = len(frames), images.device
-    rows = {name[5:]: rng.uniform(r.low, r.high, count) for name, r in table.ranges.items() if name.startswith("lens.")}
-    amount = dict(
-        zip(rows, torch.tensor(np.array([*rows.values()], "f"))[..., None, None, None].to(device), strict=True)
-    )
-    own = torch.Generator(device).manual_seed(int(rng.integers(2**31)))
-
-    def noise(*shape: int) -> Tensor:
-        return torch.randn(count, *shape, generator=own, device=device)
-
-    patches = F.interpolate(noise(1, *rng.integers(3, 10, 2)), frames.shape[2:], mode="bilinear")
-    gain = (amount["uneven"].relu() * (3 * patches).tanh()).exp() * 2 ** amount["exposure"]
-    gain *= 1 + amount["grain"].relu() * noise(1, *frames.shape[2:])
-    light = (((frames + 0.5) / 153).log() * amount["gamma"]).exp() * (153 + 153 * amount["cast"] * noise(3, 1, 1))
-    light = light.mean(1, keepdim=True).lerp(light, amount["saturation"]) * gain
-    padded = F.pad(light, (1, 1, 1, 1), "replicate")
-    across = padded[..., :-2] + padded[..., 1:-1] + padded[..., 2:]
-    light = light.lerp((across[:, :, :-2] + across[:, :, 1:-1] + across[:, :, 2:]) / 9, amount["blur"].relu())
-    return light.clamp(0, 255).permute(0, 2, 3, 1).contiguous().view(images.shape)
+    """Put each frame through a bad camera of its own: uint8 (..., height, width, 3) in and out."""
+    frames = [through_a_lens(frame, table, rng) for frame in images.flatten(0, -4).cpu().contiguous().numpy()]
+    return torch.from_numpy(np.array(frames)).view(images.shape).to(images.device)
 
 
 def _use_one_core(worker: int) -> None:

@@ -56,7 +56,7 @@ def near_peak(logits: Tensor) -> Tensor:
 
 def as_input(images: Tensor) -> Tensor:
     """uint8 (batch, height, width, 3) to float (batch, 3, height, width), from -2 to 2."""
-    return images.permute(0, 3, 1, 2).float() / 63.75 - 2  # still channels-last in memory, which CPUs prefer
+    return (images.permute(0, 3, 1, 2) / 63.75).sub_(2)  # still channels-last in memory, which CPUs prefer
 
 
 def block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:

@@ -1,5 +1,6 @@
 """From a state to a picture. A `Look` is all that the picture adds: camera, light, colours, textures and clutter."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -14,6 +15,7 @@ from labkit.core.arrays import Array, Vector
 from labkit.core.parallel import seeded
 from labkit.world.camera import View, look_at
 from labkit.world.randomization import Randomization
+from labkit.world.raster import f32, kernel
 from labkit.world.render import render
 from labkit.world.scene import Light, Material, Scene
 from labkit.world.shapes import rotation
@@ -77,8 +79,13 @@ def poses_of(state: State, look: Look) -> Array:
 def photograph(state: State, look: Look, rng: np.random.Generator, size_px: int = 128) -> Array:
     """What the camera sees: uint8 (size_px, size_px, 3). `rng` draws the pixel noise."""
     image = render(scene_of(state, look), look.view, (size_px, size_px)).rgb
-    noise = _noise(image.size)[rng.integers(image.size) :][: image.size].reshape(image.shape)
-    return (image + look.noise * noise + 0.5).clip(0, 255).astype(np.uint8)
+    return _with_noise(image.ravel(), some_noise((image.size,), rng), f32(look.noise)).reshape(image.shape)
+
+
+def some_noise(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Standard normal numbers, not to be written to: a random stretch of old ones costs far less than new ones."""
+    count = math.prod(shape)
+    return _noise(count)[rng.integers(count) :][:count].reshape(shape)
 
 
 def typical_scene(seed: int = 0) -> tuple[Scene, View]:
@@ -143,7 +150,14 @@ def _vector(values: Array) -> Vector:
     return first, second, third
 
 
+@kernel
+def _with_noise(levels: Array, noise: Array, amount: float) -> Array:
+    noisy = np.empty_like(levels)
+    for n in range(len(levels)):
+        noisy[n] = np.int32(min(max(f32(levels[n]) + amount * noise[n] + f32(0.5), f32(0)), f32(255)))
+    return noisy
+
+
 @cache
 def _noise(count: int) -> Array:
-    """Twice as much noise as a frame needs: a random stretch of it costs far less than new numbers."""
     return seeded("pixel noise").standard_normal(2 * count, np.float32)
