@@ -49,7 +49,13 @@ class Batches:
     def clips(self, step: int, count: int, size_px: int) -> tuple[Tensor, Tensor, Labels]:
         """Runs of four frames: images (count, 4, size_px, size_px, 3), joint angles (count, 4, 6) and labels."""
         rng = seeded("arm clips", self.seed, step)
-        rows, seen = self._windows(rng, self._mixed_rows(rng, count))
+        return self.clips_ending_at(rng, self._mixed_rows(rng, count), size_px)
+
+    def clips_ending_at(
+        self, rng: np.random.Generator, last: Array, size_px: int, length: int = WINDOW
+    ) -> tuple[Tensor, Tensor, Labels]:
+        """Like `clips`, for the (count, 1) rows in which they end."""
+        rows, seen = self._windows(rng, last, length)
         return self._draw(rng, seen, size_px, "train")[0], *self._joints_and_labels(rows)
 
     def flat_clips(self, step: int, count: int, size_px: int) -> tuple[Tensor, ...]:
@@ -82,9 +88,9 @@ class Batches:
         rows = rng.integers(len(self.demonstrations), size=(count, 1))
         return np.where(rng.random((count, 1)) < EARLY_SHARE, rng.choice(self._early_rows, (count, 1)), rows)
 
-    def _windows(self, rng: np.random.Generator, last: Array) -> tuple[Array, Array]:
-        """(count, 4) consecutive rows, and the rows that the camera shows then: it may be a step behind."""
-        rows = self.demonstrations.earlier(last, np.arange(WINDOW)[::-1])
+    def _windows(self, rng: np.random.Generator, last: Array, length: int = WINDOW) -> tuple[Array, Array]:
+        """(count, length) consecutive rows, and the rows that the camera shows then: it may be a step behind."""
+        rows = self.demonstrations.earlier(last, np.arange(length)[::-1])
         late = rng.random(last.shape) < self.table.draw("delay.image", rng)
         return rows, self.demonstrations.earlier(rows, late.astype(int))
 

@@ -23,6 +23,8 @@ VELOCITY_UNIT_RAD_S = 0.3
 POSITION_UNIT_M, POSITION_CENTRE_M = 0.15, (0.38, 0.0, 0.08)
 JOINT_UNIT_RAD, JOINT_CENTRE_RAD = 0.35, (0.0, 0.1, -0.9, 0.0, 0.85, 0.0)
 
+UNSTATED: dict[str, Any] = {"batch_norm": False, "channels": (32, 48, 64, 128, 192, 256, 256, 256)}  # in a stored file
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -34,7 +36,8 @@ class Settings:
     joints: bool = True  # joint angles are an input
     width: int = 24  # channels in `lab`'s encoder
     hidden: int = 128  # units in the controller
-    batch_norm: bool = True  # after each of `paper`'s convolutions; without it most features die early in training
+    batch_norm: bool = True  # after `paper`'s convolutions; without it most features die early in training
+    channels: tuple[int, ...] = (8, 16, 48, 96, 128, 192, 256, 256)  # in `paper`; the first layers cost the most time
 
     @property
     def image_px(self) -> int:
@@ -117,22 +120,26 @@ class ArmNet(nn.Module):
         raise NotImplementedError
 
     def forward(self, images: Tensor, joints_rad: Tensor) -> Tensor:
-        """(batch, time, px, px, 3) images and (batch, time, 6) angles to (batch, time, 15) outputs."""
-        features, _ = self.see(images.flatten(0, 1))
-        return self.controller(features.unflatten(0, images.shape[:2]), joints_rad)
+        """(batch, time, px, px, 3) images and (batch, time, 6) angles to (batch, time, 15) outputs.
+
+        A single image, (batch, 1, px, px, 3), is held for all of the time.
+        """
+        features = self.see(images.flatten(0, 1))[0].unflatten(0, images.shape[:2])
+        return self.controller(features.expand(-1, joints_rad.shape[1], -1), joints_rad)
 
 
 class PaperNet(ArmNet):
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings, paper_encoder((32, 48, 64, 128, 192, 256, 256, 256)), Controller(256, settings))
+        super().__init__(settings, paper_encoder(settings.channels), Controller(settings.channels[-1], settings))
         for name, layer in list(self.encoder.named_modules()):
-            if isinstance(layer, nn.Conv2d) and settings.batch_norm:
+            if isinstance(layer, nn.Conv2d) and settings.batch_norm and layer.out_channels >= 16:  # else it is slow
                 parent, _, place = name.rpartition(".")
                 setattr(
                     self.encoder.get_submodule(parent), place, nn.Sequential(layer, nn.BatchNorm2d(layer.out_channels))
                 )
         # At first the 256 image features are noise: do not let them drown the six joint angles.
         nn.init.normal_(self.controller.get_parameter("from_input.weight")[:, -6:], std=0.5)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def see(self, images: Tensor) -> tuple[Tensor, None]:
         return self.encoder(as_input(images)), None
@@ -163,7 +170,8 @@ def load_network(path: str | Path) -> tuple[ArmNet, dict[str, Any]]:
     """A stored network, ready to run, and the account of its training."""
     tensors, stored = load_weights(path, "arm")
     try:
-        network = build(Settings(**{"batch_norm": False} | stored["network"]))
+        settings = UNSTATED | stored["network"]
+        network = build(Settings(**settings | {"channels": tuple(settings["channels"])}))
         network.load_state_dict(tensors)
         return network.eval(), stored["training"]
     except (KeyError, TypeError, RuntimeError) as error:

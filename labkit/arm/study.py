@@ -57,8 +57,8 @@ CHUNK = 16  # trials between two saves
 class Study:
     folder: Path
     budget: str = "full"
-    trials: int = 3 * ROUND  # for each row of the tests
-    fewer_trials: int = ROUND  # for each ablation and each point of the curve
+    trials: int = 3 * ROUND  # for each row of the tests, and the last points of the curve
+    fewer_trials: int = 2 * ROUND  # for all else
     retrain: bool = False  # at the full budget, train even the networks that are shipped
     command: str = "labkit gap"
 
@@ -75,22 +75,24 @@ class Study:
             self._record("ablations", row, ("trained", "test"), name)
 
     def curve(self) -> None:
-        """For `lab` and, if the study has one, for `paper`: the longest run, and those that are shorter."""
-        self.train_missing(["lab"])
-        names = [name for name in CURVE if self.weights(_kind(name)).exists()]
-        frames = {name: load_network(self.weights(_kind(name)))[1]["frames"] for name in names}
-        names = [name for name in names if "-" not in name or _recipe(name, self.budget).frames < frames[name]]
-        self.train_missing(names)
-        for name in names:
+        self.train_missing(CURVE)
+        for name in CURVE:
             network, training = load_network(self.weights(name))
             row: dict[str, Any] = {"model": network.settings.kind, "frames drawn": f"{training['frames']:,}"}
             for test, scores in zip(("sim", "standin"), self.both_scores(name, "standin"), strict=True):
                 row |= {f"{test} trials": scores["trials"], f"{test} full": scores["full"]}
             self._record("curve", row, ("model", "frames drawn"), name)
 
+    def rivals(self) -> None:
+        """`paper` beside `lab`, on the same trials of every test."""
+        for test in TEST_ROWS:
+            paper, lab = (self.scores(name, test, self.fewer_trials) for name in ("paper", "lab"))
+            row = {"test": test, "trials": self.fewer_trials} | {f"paper {mark}": paper[mark] for mark in MARKS}
+            self._record("rivals", row | {"lab full": lab["full"]}, ("test",), "paper", "lab")
+
     def both_scores(self, name: str, test: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """In simulation, and in a test. Failures take longest, so a network that never succeeds gets fewer tests."""
-        trials = self.trials if name == "lab" else self.fewer_trials
+        trials = self.trials if name in ("lab", "paper") else self.fewer_trials
         sim = self.scores(name, "sim", trials)
         hopeless = sim["full"] == rate_text(0, trials) and name not in VISUAL
         return sim, self.scores(name, test, max(1, trials // 4) if hopeless else trials)
@@ -128,8 +130,8 @@ class Study:
     def table(self, name: str) -> Path:
         return self.folder / self.budget / f"gap-{name}.json"
 
-    def _record(self, table: str, row: dict[str, Any], keys: tuple[str, ...], network: str) -> None:
-        record(self.table(table), row, keys, self.command, [self.weights(network)])
+    def _record(self, table: str, row: dict[str, Any], keys: tuple[str, ...], *networks: str) -> None:
+        record(self.table(table), row, keys, self.command, [self.weights(name) for name in networks])
 
 
 def trained(name: str, budget: str, checkpoints: Path | None = None) -> tuple[ArmNet, dict[str, Any]]:

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from labkit.arm.batches import Batches, Labels
+from labkit.arm.curriculum import Curriculum
 from labkit.arm.feeding import Feed, spoil
 from labkit.arm.heatmaps import heatmap_targets, near_peak, soft_argmax
 from labkit.arm.layout import WORKCELL
@@ -18,10 +19,12 @@ from labkit.arm.network import WINDOW, ArmNet, Settings, build, keypoint_feature
 from labkit.core.budget import by_budget
 from labkit.core.device import best_device, device_of, fast_arithmetic
 from labkit.core.parallel import seeded
+from labkit.core.soap import Soap
 from labkit.core.training import Report, fit
 from labkit.world.randomization import Randomization
 
-CLIPS_A_STEP = 8  # drawn for each step of training end to end
+CLIPS_A_STEP = 16  # drawn for each step of training end to end
+OFFSET_WEIGHT = 10
 NETWORK_PARTS = ("lstm", "auxiliary", "joints")  # what can be switched off, beside the table's groups and rows
 
 
@@ -31,7 +34,7 @@ class Recipe:
 
     frames: int  # drawn for the encoder, or for training end to end
     frames_a_step: int  # newly drawn for the encoder
-    uses: int  # how often a frame is trained on, on average
+    uses: int  # how often the encoder trains on a frame, on average
     error_frames: int  # drawn to measure the encoder's errors
     controller_steps: int
     tracks_a_step: int
@@ -48,9 +51,7 @@ def recipe_for(budget: str, kind: str = "lab", frames: int | None = None) -> Rec
         Recipe(96_000, 32, 2, 3072, controller_steps=6000, tracks_a_step=384, width=32, hidden=160),
     )
     if kind == "paper":
-        recipe = replace(
-            recipe, frames=by_budget(budget, 64, 16_000, 1_000_000), uses=by_budget(budget, 1, 1, 8), hidden=256
-        )
+        recipe = replace(recipe, frames=by_budget(budget, 128, 64_000, 1_000_000), hidden=256)
     return (
         replace(recipe, frames=frames, error_frames=min(recipe.error_frames, max(32, frames // 8)))
         if frames
@@ -72,10 +73,16 @@ def control_loss(outputs: Tensor, velocities: Tensor, gripper: Tensor, positions
 
 
 def labelled_loss(network: ArmNet, outputs: Tensor, labels: Labels) -> Tensor:
-    """`control_loss` as this network uses it: squared errors for `paper`, absolute ones for `lab`."""
+    """`control_loss` as we use it: with absolute errors, and without the positions for a network that lacks them."""
     positions = labels.positions if network.settings.auxiliary else outputs[..., 9:].detach()  # then no error
-    power = 2 if network.settings.kind == "paper" else 1
-    return control_loss(outputs, labels.velocities, labels.gripper, positions, power)
+    return control_loss(outputs, labels.velocities, labels.gripper, positions, power=1)
+
+
+def offset_loss(outputs: Tensor, positions: Tensor) -> Tensor:
+    """The error in the way from the tip to the cube, where that is under 15 cm: a grasp depends on nothing else."""
+    wanted = positions[..., :3] - positions[..., 3:]
+    near = wanted.norm(dim=-1, keepdim=True) < 1
+    return (near * (outputs[..., 9:12] - outputs[..., 12:] - wanted)).abs().mean()
 
 
 def train_end_to_end(
@@ -84,19 +91,20 @@ def train_end_to_end(
     frames: int,
     checkpoints: Path | None = None,
     report: Report | None = None,
-    uses: int = 1,
 ) -> list[float]:
     """The paper's way: images in, commands out, and one loss at the very end."""
-    steps, device = frames // (CLIPS_A_STEP * WINDOW), device_of(network)
-    feed = Feed(partial(batches.flat_clips, count=CLIPS_A_STEP, size_px=network.settings.image_px), steps, uses, device)
+    steps, device = max(1, frames // (CLIPS_A_STEP * WINDOW)), device_of(network)
+    course = Curriculum(batches.demonstrations, batches.seed, batches.table, steps)
+    feed = Feed(partial(course.flat_clips, count=CLIPS_A_STEP, size_px=network.settings.image_px), steps, 1, device)
 
     def loss_at(step: int) -> Tensor:
         images, joints_rad, *labels = feed(step)
         with fast_arithmetic(device.type):
             outputs = network(spoil(images, batches.table, seeded("lens", step)), joints_rad)
-        return labelled_loss(network, outputs.float(), Labels(*labels))
+        wanted, weight = Labels(*labels), OFFSET_WEIGHT * course.focus(step) * network.settings.auxiliary
+        return labelled_loss(network, outputs.float(), wanted) + weight * offset_loss(outputs.float(), wanted.positions)
 
-    return fit(network, loss_at, steps, lr=2e-3, checkpoints=checkpoints, report=report)
+    return fit(network, loss_at, steps, 3e-3, 0.02, checkpoints, report, method=Soap)
 
 
 def train_encoder(
@@ -160,7 +168,7 @@ def train(
     torch.manual_seed(batches.seed)
     network = build(settings).to(best_device())
     if settings.kind == "paper" or not settings.auxiliary:
-        steps = len(train_end_to_end(network, batches, recipe.frames, checkpoints, report, recipe.uses))
+        steps = len(train_end_to_end(network, batches, recipe.frames, checkpoints, report))
         return network.cpu().eval(), steps * CLIPS_A_STEP * WINDOW
     steps = len(train_encoder(network, batches, recipe, checkpoints, report))
     errors = keypoint_errors(network, batches, recipe.error_frames)

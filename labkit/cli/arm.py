@@ -18,7 +18,7 @@ from labkit.core.budget import BUDGETS, by_budget
 from labkit.core.errors import LabError
 
 SHIPPED_EPISODES = 2000
-PARTS = ("tests", "ablations", "curve", "album")
+PARTS = ("tests", "ablations", "curve", "rivals", "album")
 
 
 def register(commands: Commands) -> None:
@@ -57,9 +57,8 @@ def register(commands: Commands) -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="default: all")
     parser.add_argument("--budget", choices=BUDGETS, default="full", help="default: %(default)s")
     parser.add_argument("--out", type=Path, default=Path("runs/gap"), metavar="DIR", help="default: %(default)s")
-    parser.add_argument("--trials", type=whole_number(1, 100_000), default=96, help="for each test; default: 96")
-    parser.add_argument("--fewer-trials", type=whole_number(1, 100_000), default=32, help="for the rest; default: 32")
-    parser.add_argument("--paper", action="store_true", help="also train the paper's network: hours without a GPU")
+    parser.add_argument("--trials", type=whole_number(1, 100_000), default=96, help="for full runs; default: 96")
+    parser.add_argument("--fewer-trials", type=whole_number(1, 100_000), default=64, help="for the rest; default: 64")
     parser.add_argument("--retrain", action="store_true", help="do not use the shipped networks")
     add_scheduler_option(parser)
     parser.set_defaults(run=study)
@@ -145,7 +144,6 @@ def study(args: argparse.Namespace) -> None:
     mitsuba()  # if it is missing, say so before hours of training
     command = f"labkit gap --budget {args.budget} --trials {args.trials} --fewer-trials {args.fewer_trials}"
     work = Study(args.out, args.budget, args.trials, args.fewer_trials, args.retrain, command)
-    work.train_missing(["paper"] if args.paper else [])
     for name in args.only:
         if name == "album":
             print(f"Saved {save_album(args.out)}, with its states")
@@ -160,6 +158,4 @@ def study(args: argparse.Namespace) -> None:
 def _weights_file(model: str) -> Path:
     from labkit.arm.controller import shipped_weights
 
-    if model == "paper" and not shipped_weights(model).exists():
-        raise LabError("No paper network is shipped: run `labkit train arm --model paper`, then name its file.")
     return shipped_weights(model) if model in ("lab", "paper", "complete", *ABLATIONS) else Path(model)

@@ -28,11 +28,14 @@ def packages() -> str:
 
 
 def renderer() -> str:
-    from labkit.arm.looks import typical_scene
+    from labkit.arm.batches import Batches
+    from labkit.arm.demonstrations import load_demonstrations
+    from labkit.arm.feeding import spoil
+    from labkit.core.parallel import seeded
     from labkit.vision.views import room_shots
-    from labkit.world.render import render
 
-    render(*typical_scene())
+    batches = Batches(load_demonstrations())
+    spoil(batches.frames(0, 1)[0], batches.table, seeded("doctor"))
     return f"compiled, and drew the arm and {len(room_shots(0))} views of a room"
 
 

@@ -14,7 +14,7 @@ from labkit.core.device import fast_arithmetic
 
 MOMENTUM, MEMORY = 0.9, 0.98  # how much of their past the averages keep: of gradients, and of their squares
 REFRESH_STEPS = 20  # finding the axes is slow, and they change slowly
-MOST_AXES = 600  # a longer side of a matrix is not turned
+MOST_AXES = 900  # a longer side of a matrix is not turned
 
 
 class Soap(torch.optim.Optimizer):
