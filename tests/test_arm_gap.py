@@ -171,18 +171,37 @@ def test_the_study_trains_scores_and_resumes(tmp_path, monkeypatch):
     assert not load_network(tmp_path / "smoke" / "arm-no-lstm.safetensors")[0].settings.lstm
 
 
+@traced
+def test_the_study_draws_both_networks_curves_and_sets_them_side_by_side(tmp_path, monkeypatch):
+    def run_trials(network, count, test, first):
+        return [
+            {"vicinity": True, "grasp": True, "full": network.settings.kind == "lab" or n == 0} for n in range(count)
+        ]
+
+    monkeypatch.setattr(study, "run_trials", run_trials)
+    monkeypatch.setattr(study, "CURVE", ("lab", "paper-10", "paper"))
+    options = ["--budget", "smoke", "--trials", "4", "--fewer-trials", "2", "--out", str(tmp_path)]
+    assert main(["gap", "--only", "curve", "rivals", *options]) == 0
+    curve, rivals = (
+        [e["row"] for e in entries(tmp_path / "smoke" / f"gap-{name}.json")] for name in ("curve", "rivals")
+    )
+    assert [(row["model"], row["standin trials"]) for row in curve] == [("lab", 4), ("paper", 2), ("paper", 4)]
+    assert len(rivals) == 9 and {(row["paper full"][:4], row["lab full"][:4]) for row in rivals} == {("50.0", "100.")}
+    assert (tmp_path / "smoke" / "gap-curve.png").exists()
+
+
 def test_the_shipped_tables_come_from_the_shipped_weights():
     recorded = {
         pair
-        for table in ("tests", "ablations", "curve")
+        for table in ("tests", "ablations", "curve", "rivals")
         for entry in entries(resource("data", "results", f"gap-{table}.json"))
         for pair in entry["weights"].items()
     }
-    shipped = [shipped_weights(name) for name in ("lab", "complete", *ABLATIONS)]
+    shipped = [shipped_weights(name) for name in ("lab", "paper", "complete", *ABLATIONS)]
     assert {pair for pair in recorded if resource("data", pair[0]).exists()} == {
         (p.name, file_hash(p)) for p in shipped
     }
-    assert [row["test"] for row in rows("gap-tests")] == list(TESTS)[1:]
+    assert [row["test"] for row in rows("gap-tests")] == [row["test"] for row in rows("gap-rivals")] == list(TESTS)[1:]
     assert len(data_curve(rows("gap-curve")).axes[0].containers) == 2 * len({r["model"] for r in rows("gap-curve")})
     for name, without in ABLATIONS.items():
         training = load_network(shipped_weights(name))[1]

@@ -16,11 +16,11 @@ import torch
 from IPython.display import Markdown, display
 
 from labkit.arm.batches import Batches
-from labkit.arm.controller import ArmController
+from labkit.arm.controller import ArmController, shipped_weights
 from labkit.arm.demonstrations import load_demonstrations
 from labkit.arm.heatmaps import KEYPOINTS
 from labkit.arm.layout import WORKCELL
-from labkit.arm.network import POSITION_UNIT_M, Settings, save_network
+from labkit.arm.network import POSITION_UNIT_M, Settings, load_network, save_network
 from labkit.arm.pictures import grid_figure, with_heatmaps
 from labkit.arm.training import account, recipe_for
 from labkit.arm.trials import MARKS, run_trial, run_trials
@@ -108,32 +108,42 @@ from labkit.arm.training import control_loss
 # %%
 control_loss = check(control_loss)
 
+# %% [markdown]
+# The paper trains on its demonstrations as they come. To get by with a laptop, we help in three ways:
+#
+# - The loss uses $p = 1$, which cares more about the small errors near the cube and less about the rare huge ones. It
+#   also gains a term for the cube's place *beside the tip*.
+# - A `Curriculum` starts with plain looks, and later dwells on the last centimetres. Most of its examples are a single
+#   frame held still, or the network would learn to copy the joints' motion in place of looking.
+# - `Soap` replaces Adam. It needs fewer frames for the same loss.
+
 # %% tags=["show"]
-from labkit.arm.training import labelled_loss, train_end_to_end  # noqa: F401
+from labkit.arm.training import labelled_loss, offset_loss, train_end_to_end  # noqa: F401
 
 # %%
 torch.manual_seed(lesson.seed)
 paper = PaperNet(Settings("paper"))
-paper_frames = by_budget(budget, 32, 1600, 16_000)
+paper_frames = by_budget(budget, 64, 6400, 64_000)
 losses = train_end_to_end(paper, batches, paper_frames, lesson.checkpoints, LiveCurve("The paper's network"))
 
 # %% [markdown]
-# That was only a taste of training, so do not expect much of the curve. Has the network begun to *see*? Give it each
-# clip's own images, and then another clip's. If it uses the images, the wrong ones must make its guess of the cube's
-# position much worse.
+# That was only a taste of training, and the curve jumps where the extra term sets in. Has the network begun to *see*?
+# Give it each clip's own images, and then another clip's. If it uses the images, the wrong ones must make its guess of
+# the cube's position much worse. Beside yours is the shipped `paper`: the same code, run for a million frames.
 
 # %%
 clips, joints_rad, labels = batches.clips(step=-1, count=by_budget(budget, 2, 32, 64), size_px=256)
-for name, shown in (("its own images", clips), ("the wrong images", clips.roll(1, dims=0))):
-    with torch.no_grad():
-        miss = paper(shown, joints_rad)[:, -1, 9:12] - labels.positions[:, -1, :3]
-    print(f"With {name}, the cube is {100 * POSITION_UNIT_M * miss.norm(dim=-1).mean():.1f} cm off on average.")
+for whose, model in (("Yours", paper), ("Shipped", load_network(shipped_weights("paper"))[0])):
+    for name, shown in (("its own images", clips), ("the wrong images", clips.roll(1, dims=0))):
+        with torch.no_grad():
+            miss = model(shown, joints_rad)[:, -1, 9:12] - labels.positions[:, -1, :3]
+        print(f"{whose}, with {name}: the cube is {100 * POSITION_UNIT_M * miss.norm(dim=-1).mean():.1f} cm off.")
 
 # %% [markdown]
-# A grasp needs about 2 cm. The paper reports that this network takes 200,000 to a million frames to do the task. Why so
-# many? The cube is some 100 of 65,536 pixels, and the loss only says "your answer is 10 cm off", never *which pixels*
-# mattered. And as the strides shrink the image to a single cell, "where" must be recoded into channels, and learnt anew
-# for every part of the image.
+# A grasp needs about 2 cm. In the paper, and here too, this network takes hundreds of thousands of frames to succeed.
+# Why so many? The cube is some 100 of 65,536 pixels, and the loss only says "your answer is 10 cm off", never *which
+# pixels* mattered. And as the strides shrink the image to a single cell, "where" must be recoded into channels, and
+# learnt anew for every part of the image.
 #
 # ## 2. Say where things are
 #
@@ -207,8 +217,7 @@ gallery(list(map(with_heatmaps, images.numpy(), heatmaps.numpy())), columns=6)
 #
 # The controller sees only keypoints, and those we can *calculate*: project the true positions through a random camera,
 # then add mistakes picked from your encoder's `errors`. With no image to draw or encode, a step is cheap, and the
-# controller practises under thousands of cameras. Here your loss uses $p = 1$, which cares more about the small errors
-# near the cube, and less about the rare huge ones.
+# controller practises under thousands of cameras.
 
 # %% tags=["show"]
 from labkit.arm.training import train_controller
@@ -245,7 +254,8 @@ display(replay)
 replay.picture()
 
 # %% [markdown]
-# For comparison, the shipped network, which is this recipe at the full budget, and our run at the class budget:
+# For comparison, the shipped `lab`, which is this recipe at the full budget, the shipped `paper`, and our run at the
+# class budget:
 
 # %%
 Markdown(table("arm") + "\n\n" + table("arm-class"))

@@ -257,11 +257,17 @@ Markdown(table("gap-tests"))
 
 # %% [markdown]
 # Last, how much data does it take? Each point is a training run of its own. Mind that "sim" has clutter and wild
-# textures while the plain stand-in has neither, so it can be the harder of the two. The paper's own network needs
-# 200,000 frames or more, which takes a GPU: a point of ours with far fewer says nothing against it.
+# textures while the plain stand-in has neither, so it can be the harder of the two. `paper` is the paper's own
+# network, trained end to end. The axis is logarithmic: how many times as many frames does it need as `lab`?
 
 # %%
 data_curve(rows("gap-curve"))
+
+# %% [markdown]
+# And here is `paper` after its million frames, under the same disturbances and on the same trials as `lab`.
+
+# %%
+Markdown(table("gap-rivals"))
 
 # %% [markdown]
 # ## The paper, and where the lab differs
