@@ -36,7 +36,7 @@ class Feed:
     def __call__(self, step: int) -> Batch:
         if step - self._newest not in (0, 1):
             self._newest = max(step - self.kept, -1)
-            self._coming = self._drawn(range(self._newest + 1, self.steps))
+            self._coming = self._drawn(range(self._newest + 1, max(self.steps, step + 1)))
         while self._newest < step:
             self._newest += 1
             new = next(self._coming)

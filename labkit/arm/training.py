@@ -24,7 +24,8 @@ from labkit.core.training import Report, fit
 from labkit.world.randomization import Randomization
 
 CLIPS_A_STEP = 16  # drawn for each step of training end to end
-OFFSET_WEIGHT = 10
+FRAMES_A_STEP = 16  # drawn for the encoder, unless a recipe asks for more
+OFFSET_WEIGHT = 10  # of `offset_loss`, beside the four terms of the paper's
 NETWORK_PARTS = ("lstm", "auxiliary", "joints")  # what can be switched off, beside the table's groups and rows
 
 
@@ -46,8 +47,8 @@ def recipe_for(budget: str, kind: str = "lab", frames: int | None = None) -> Rec
     """A budget's recipe for `lab` or `paper`, perhaps with another number of frames."""
     recipe = by_budget(
         budget,
-        Recipe(160, 16, 1, 32, controller_steps=20, tracks_a_step=64, width=8, hidden=32),
-        Recipe(16_000, 16, 1, 1024, controller_steps=4000, tracks_a_step=128, width=24, hidden=96),
+        Recipe(160, FRAMES_A_STEP, 1, 32, controller_steps=20, tracks_a_step=64, width=8, hidden=32),
+        Recipe(16_000, FRAMES_A_STEP, 1, 1024, controller_steps=4000, tracks_a_step=128, width=24, hidden=96),
         Recipe(96_000, 32, 2, 3072, controller_steps=6000, tracks_a_step=384, width=32, hidden=160),
     )
     if kind == "paper":
@@ -92,7 +93,7 @@ def train_end_to_end(
     checkpoints: Path | None = None,
     report: Report | None = None,
 ) -> list[float]:
-    """The paper's way: images in, commands out, and one loss at the very end."""
+    """As in the paper: images in, commands out, and the loss at the very end."""
     steps, device = max(1, frames // (CLIPS_A_STEP * WINDOW)), device_of(network)
     course = Curriculum(batches.demonstrations, batches.seed, batches.table, steps)
     feed = Feed(partial(course.flat_clips, count=CLIPS_A_STEP, size_px=network.settings.image_px), steps, 1, device)
@@ -128,8 +129,8 @@ def train_encoder(
 def keypoint_errors(network: ArmNet, batches: Batches, frames: int, textures: str = "train") -> Tensor:
     """(frames, 4, 2): where the encoder puts each keypoint, less where it is, on frames that it has not seen."""
     errors = []
-    for step in range(frames // 16):
-        images, points = batches.frames(-1 - step, 16, textures)
+    for step in range(frames // FRAMES_A_STEP):
+        images, points = batches.frames(-1 - step, FRAMES_A_STEP, textures)
         with torch.no_grad():
             logits = network.encoder(spoil(images.to(device_of(network)), batches.table, seeded("lens", -1 - step)))
         errors.append(soft_argmax(near_peak(logits)).cpu() - points)
