@@ -29,7 +29,7 @@ class Feed:
         self.draw, self.steps, self.uses, self.device = draw, steps, uses, device
         self.kept = min(KEPT_STEPS, steps) if uses > 1 else 1
         self.workers = cpu_count() - 1 if device.type == "cuda" else 0  # while a GPU trains, they draw ahead
-        self._store: list[Tensor] = []
+        self._store: dict[int, Batch] = {}  # a ring of the latest steps' examples
         self._coming: Iterator[Batch] = iter(())
         self._newest = -2
 
@@ -39,19 +39,14 @@ class Feed:
             self._coming = self._drawn(range(self._newest + 1, max(self.steps, step + 1)))
         while self._newest < step:
             self._newest += 1
-            new = next(self._coming)
-            if self.uses == 1:
-                self._store = [x.to(self.device, non_blocking=x.is_pinned()) for x in new]
-                continue
-            self._store = self._store or [x.new_empty((self.kept, *x.shape), device=self.device) for x in new]
-            for stored, tensor in zip(self._store, new, strict=True):
-                stored[self._newest % self.kept].copy_(tensor, non_blocking=tensor.is_pinned())
+            new = tuple(x.to(self.device, non_blocking=x.is_pinned()) for x in next(self._coming))
+            self._store[self._newest % self.kept] = new
         if self.uses == 1:
-            return tuple(self._store)
-        count = self._store[0].shape[1]
+            return self._store[0]
+        count = len(self._store[0][0])
         choice = seeded("arm feed", step).integers(min(step + 1, self.kept) * count, size=self.uses * count)
-        picks = torch.from_numpy(choice).to(self.device)
-        return tuple(stored.flatten(0, 1)[picks] for stored in self._store)
+        examples = [[x[pick % count] for x in self._store[pick // count]] for pick in choice.tolist()]
+        return tuple(torch.stack(column) for column in zip(*examples, strict=True))
 
     def __getitem__(self, step: int) -> Batch:
         return self.draw(step)

@@ -39,8 +39,9 @@ def _direction(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
     step = int(state["step"].add_(1))
     for side, lines in (("rows", gradient), ("columns", gradient.T)):
         if min(gradient.shape) > 1 and len(lines) <= MOST_AXES:  # a bias gets plain Adam
-            spread = state.setdefault(f"spread of {side}", lines.new_zeros(len(lines), len(lines)))
-            spread.lerp_((lines @ lines.T).float(), 1 - MEMORY)
+            if step == 1:
+                state[f"spread of {side}"] = lines.new_zeros(len(lines), len(lines))
+            spread = state[f"spread of {side}"].lerp_((lines @ lines.T).float(), 1 - MEMORY)
             if step in (1, 3, 8) or step % REFRESH_STEPS == 0:
                 state[side] = _principal_axes(spread)
 
